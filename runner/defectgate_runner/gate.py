@@ -4,21 +4,26 @@ import logging
 import os
 import re
 import tempfile
+import threading
+from importlib import import_module
 from pathlib import Path
 
 from defectgate_api.parsing import SpecError
 from defectgate_api.report import GateResult, Policy, Report, RunError
 from defectgate_runner.checks.judgement import Halted
 from defectgate_runner.data import synthetic
+from defectgate_runner.data.synthetic.ahead import drawing_ahead
 from defectgate_runner.errors import CannotJudge
 from defectgate_runner.progress import Progress, silent
 from defectgate_runner.request import RunRequest
-from defectgate_runner.stages.artifact import fetch_files
+from defectgate_runner.stages.artifact import Files, fetch_files
 from defectgate_runner.stages.run import Run
 from defectgate_runner.store.history import History, open_store
 from defectgate_runner.store.plan import require_baseline
 
 _log = logging.getLogger(__name__)
+# Long enough to find that a file is missing, which needs no PyTorch.
+_SECONDS_BEFORE_IMPORT = 0.05
 
 
 def run_gate(request: RunRequest, progress: Progress = silent) -> Report:
@@ -57,12 +62,22 @@ def _open_history(request: RunRequest) -> History | None:
 
 
 def _judge(run: Run, history: History | None) -> None:
-    with run.timed("fetch"):
-        files = fetch_files(run)
-    run.progress("Starting PyTorch")
-    with run.timed("import"):
-        from defectgate_runner.stages.pipeline import judge_model
-    judge_model(run, files, history)
+    with drawing_ahead(run.spec, run.workdir) as run.drawing:
+        with run.timed("fetch"):
+            files = _fetch_beside_import(run)
+        run.progress("Starting PyTorch")
+        with run.timed("import"):
+            from defectgate_runner.stages.pipeline import judge_model
+        judge_model(run, files, history)
+
+
+def _fetch_beside_import(run: Run) -> Files:
+    importing = threading.Timer(_SECONDS_BEFORE_IMPORT, import_module, ["torch"])
+    importing.start()
+    try:
+        return fetch_files(run)
+    finally:
+        importing.cancel()
 
 
 def _as_error(trouble: Exception) -> RunError:

@@ -36,6 +36,7 @@ def assert_embeds_as(theirs, backbone):
         tokens = theirs.eval()(backbone.preprocessor.batch(IMAGES)).last_hidden_state
     patches = tokens[:, backbone.module.num_prefix_tokens :]
     np.testing.assert_allclose(backbone.embed(IMAGES), torch.stack([tokens[:, 0], patches.mean(1)], 1), atol=1e-3)
+    np.testing.assert_allclose(backbone.embed(IMAGES, cls_only=True), tokens[:, :1], atol=1e-3)
 
 
 def randomised(module):

@@ -35,6 +35,8 @@ def main() -> None:
     # PyTorch and timm make a million lasting objects; collecting over them costs a second at start and another at exit.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    # Once glibc has freed a block this large, it reuses smaller ones, and each layer no longer faults in fresh pages.
+    bytes(31 * 2**20)
     try:
         app()
     except SpecError as error:

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,14 +11,12 @@ import typer
 
 from defectgate_api.names import API_VERSION, KIND
 from defectgate_api.parsing import SpecError, parse_spec
-from defectgate_runner.progress import Progress
+from defectgate_runner.progress import Progress, ProgressLines
 from defectgate_runner.request import RunRequest
 
 Manifest = Annotated[Path | None, typer.Option("--file", "-f", help="A DefectHeadSmokeTest manifest.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
 Store = Annotated[str | None, typer.Option(help="A folder or s3:// prefix; replaces store.uri.")]
-
-_SECONDS_BETWEEN_LINES = 5
 
 
 def request_from(
@@ -72,7 +69,7 @@ def require_writable(path: Path) -> None:
 def showing_progress() -> Iterator[Progress]:
     """A bar on a terminal, and an occasional line in a log; both on standard error."""
     if not sys.stderr.isatty():
-        yield _ProgressLines()
+        yield ProgressLines()
         return
     from rich import progress
     from rich.console import Console
@@ -93,13 +90,3 @@ def showing_progress() -> Iterator[Progress]:
             display.update(task, completed=done, total=total)
 
         yield show
-
-
-class _ProgressLines:
-    def __init__(self) -> None:
-        self._activity, self._shown_at = "", 0.0
-
-    def __call__(self, activity: str, done: int = 0, total: int | None = None) -> None:
-        if activity != self._activity or time.monotonic() - self._shown_at > _SECONDS_BETWEEN_LINES:
-            self._activity, self._shown_at = activity, time.monotonic()
-            print(f"{activity}: {done:,} of {total:,}" if total else activity, file=sys.stderr, flush=True)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 Pixels = NDArray[np.uint8]
 """An RGB image, height by width by 3."""
+Loader = Callable[[], Pixels]
 
 LIGHTINGS = ("sun", "overcast", "haze", "wet", "dusk")
 SCALES = {"scale_0.5x": 0.5, "scale_2x": 2.0}
@@ -28,7 +29,7 @@ class Place:
 @dataclass(frozen=True)
 class Tile:
     name: str
-    load: Callable[[], Pixels]
+    load: Loader
     labels: Mapping[str, bool | None]
     """By defect class; None where nobody knows."""
     group: str
@@ -43,7 +44,7 @@ class Variant:
     """A core tile under another light or scale."""
 
     original: int
-    load: Callable[[], Pixels]
+    load: Loader
 
 
 @dataclass(frozen=True)
@@ -55,3 +56,8 @@ class TileSet:
     """By condition."""
     digests: Mapping[str, str] = field(default_factory=dict)
     """The SHA-256 of each image's file, by the tile's name."""
+
+    @property
+    def loaders(self) -> list[Loader]:
+        """The core tiles, then each condition's."""
+        return [tile.load for tile in self.core] + [each.load for group in self.variants.values() for each in group]

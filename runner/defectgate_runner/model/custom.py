@@ -24,7 +24,7 @@ def require_model(built: Any) -> nn.Module:
 class CustomNetwork:
     """Its embedding of a tile is the input of `module.head`, followed by the model's logits."""
 
-    thread_safe = False
+    side_by_side = False
 
     def __init__(self, module: nn.Module, tensors: Tensors, preprocessor: Preprocessor) -> None:
         self.preprocessor = preprocessor
@@ -34,7 +34,7 @@ class CustomNetwork:
         """What the model gave, by batch size, where that was not [batch, classes]."""
 
     @torch.inference_mode()
-    def embed(self, images: Sequence[Prepared], *, normalised: bool = True) -> Embeddings:
+    def embed(self, images: Sequence[Prepared], *, normalised: bool = True, cls_only: bool = False) -> Embeddings:
         features: list[torch.Tensor] = []
         with self.module.head.register_forward_pre_hook(lambda _, inputs: features.append(inputs[0])):
             logits = guarded("The model", self.module)(self.preprocessor.batch(images, normalised=normalised))

@@ -1,22 +1,20 @@
 """Sends each distinct input through the backbone once."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol
 
 import numpy as np
-import torch
 
 from defectgate_api.report import Inference
-from defectgate_runner.data.tiles import Pixels
+from defectgate_runner.data.tiles import Loader
 from defectgate_runner.metrics.tiles import Floats
 from defectgate_runner.model.head import Embeddings
 from defectgate_runner.model.preprocess import Prepared, Preprocessor
+from defectgate_runner.model.workers import Workers
 from defectgate_runner.progress import Progress
 from defectgate_runner.store.cache import EmbeddingCache
-
-Loader = Callable[[], Pixels]
 
 _CPU_BATCH_PIXELS = 2 * 224**2
 _LOADED_AT_ONCE = 64
@@ -29,9 +27,10 @@ class Network(Protocol):
     module: Any
     preprocessor: Preprocessor
     wrong_shapes: dict[int, tuple[int, ...]]
-    thread_safe: bool
+    side_by_side: bool
+    """Whether several threads may run it at once, and gain by that."""
 
-    def embed(self, images: Sequence[Prepared], *, normalised: bool = True) -> Embeddings: ...
+    def embed(self, images: Sequence[Prepared], *, normalised: bool = True, cls_only: bool = False) -> Embeddings: ...
 
 
 class Embedder:
@@ -45,19 +44,25 @@ class Embedder:
     def inference(self) -> Inference:
         return Inference(tiles=len(self._seen), computed=self._computed)
 
-    def embed(self, loaders: Sequence[Loader], activity: str, *, normalised: bool = True) -> Embeddings:
+    def embed(
+        self, loaders: Sequence[Loader], activity: str, *, normalised: bool = True, cls_only: bool = False
+    ) -> Embeddings:
+        """`cls_only` is quicker, and gives embeddings that only a head with CLS pooling can use."""
+
         def prepare(load: Loader) -> tuple[bytes, Prepared]:
             pixels = self._backbone.preprocessor.prepare(load())
-            return hashlib.sha256(pixels.tobytes() + bytes([normalised])).digest(), pixels
+            return hashlib.sha256(pixels.tobytes() + bytes([normalised + 2 * cls_only])).digest(), pixels
 
         def compute(batch: list[tuple[bytes, Prepared]]) -> dict[bytes, Floats]:
             batch_keys, images = zip(*batch, strict=True)
-            return dict(zip(batch_keys, self._backbone.embed(images, normalised=normalised), strict=True))
+            embeddings = self._backbone.embed(images, normalised=normalised, cls_only=cls_only)
+            return dict(zip(batch_keys, embeddings, strict=True))
 
         keys: list[bytes] = []
         fresh: dict[bytes, Floats] = {}
         size = self._batch_size()
-        with ThreadPoolExecutor(_LOADING_THREADS) as pool, self._workers() as workers:
+        at_once = min(len(loaders), _LOADED_AT_ONCE) // size if self._backbone.side_by_side else 1
+        with ThreadPoolExecutor(_LOADING_THREADS) as pool, Workers(at_once) as workers:
             for start in range(0, len(loaders), _LOADED_AT_ONCE):
                 self._progress(activity, start, len(loaders))
                 prepared = list(pool.map(prepare, loaders[start : start + _LOADED_AT_ONCE]))
@@ -80,10 +85,3 @@ class Embedder:
         if preprocessor.device.type == "cuda":
             return _LOADED_AT_ONCE
         return min(max(1, _CPU_BATCH_PIXELS // preprocessor.model.image_size**2), _LOADED_AT_ONCE // 2)
-
-    def _workers(self) -> ThreadPoolExecutor:
-        """A small batch on each core beats all cores on one batch, where each waits for the slowest at every layer."""
-        side_by_side = self._backbone.thread_safe and self._backbone.preprocessor.device.type == "cpu"
-        cores = torch.get_num_threads()
-        threads_each = 1 if side_by_side else cores
-        return ThreadPoolExecutor(cores // threads_each, initializer=torch.set_num_threads, initargs=(threads_each,))

@@ -14,7 +14,8 @@ from defectgate_runner.metrics.tiles import Floats
 from defectgate_runner.model.checkpoint import Tensors
 
 Embeddings = NDArray[np.float32]
-"""Tiles by pooling (CLS, then mean) by width. Keeping both lets any head be scored without the backbone."""
+"""Tiles by pooling (CLS, then mean) by width. Keeping both lets any head be scored without the backbone.
+The mean is left out where no head will ask for it."""
 
 POOLINGS = ("cls", "mean")
 DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}

@@ -1,5 +1,6 @@
 """The frozen backbone."""
 
+import copy
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -52,10 +53,9 @@ def fit_positions(tensors: Tensors, module: Any) -> Tensors:
 
 
 class Backbone:
-    thread_safe = True
-
     def __init__(self, module: Any, tensors: Tensors, preprocessor: Preprocessor) -> None:
         self.preprocessor = preprocessor
+        self.side_by_side = preprocessor.device.type == "cpu"
         self.wrong_shapes: dict[int, tuple[int, ...]] = {}
         device, dtype = preprocessor.device, DTYPES[preprocessor.model.precision]
         for part in module.modules():
@@ -68,9 +68,19 @@ class Backbone:
             if getattr(part, "k_bias", None) is not None:
                 part.k_bias = part.k_bias.to(dtype)
         self.module = module.eval().requires_grad_(False)
+        self._cls_module = _for_cls_alone(self.module)
 
     @torch.inference_mode()
-    def embed(self, images: Sequence[Prepared], *, normalised: bool = True) -> Embeddings:
-        tokens = self.module.forward_features(self.preprocessor.batch(images, normalised=normalised))
-        pooled = torch.stack([tokens[:, 0], tokens[:, self.module.num_prefix_tokens :].mean(dim=1)], dim=1)
-        return np.asarray(pooled.float().cpu(), np.float32)
+    def embed(self, images: Sequence[Prepared], *, normalised: bool = True, cls_only: bool = False) -> Embeddings:
+        module = self._cls_module if cls_only else self.module
+        tokens = module.forward_features(self.preprocessor.batch(images, normalised=normalised))
+        pooled = [tokens[:, 0]] if cls_only else [tokens[:, 0], tokens[:, module.num_prefix_tokens :].mean(dim=1)]
+        return np.asarray(torch.stack(pooled, dim=1).float().cpu(), np.float32)
+
+
+def _for_cls_alone(module: Any) -> Any:
+    """A twin on the same weights whose patch tokens are wrong: after the last attention, nothing reads them."""
+    twin = copy.deepcopy(module, {id(tensor): tensor for tensor in (*module.parameters(), *module.buffers())})
+    for layer in (twin.blocks[-1].attn.proj, twin.blocks[-1].mlp):
+        layer.register_forward_pre_hook(lambda _, inputs: inputs[0][:, :1])
+    return twin

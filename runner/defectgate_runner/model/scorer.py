@@ -33,7 +33,8 @@ class Scorer:
         """One row an image: a column for each of `model.defects`, then each member's probability of intact."""
         model, loaders = self.models[0].head.model, [partial(np.asarray, image) for image in images]
         backbones = dict.fromkeys(each.backbone for each in self.models)
-        embeddings = {backbone: Embedder(backbone, silent).embed(loaders, "") for backbone in backbones}
+        cls_only = all(each.head.model.pooling == "cls" for each in self.models)
+        embeddings = {each: Embedder(each, silent).embed(loaders, "", cls_only=cls_only) for each in backbones}
         logits = [each.head.logits(embeddings[each.backbone]) for each in self.models]
         if not np.isfinite(logits).all():
             raise _unusable("The model", "its outputs are not finite")

@@ -28,8 +28,12 @@ class Fetched:
         return self.digest("sha256")
 
     def digest(self, algorithm: str) -> str:
+        digest = hashlib.new(algorithm, usedforsecurity=False)
         with self.path.open("rb") as file:
-            return hashlib.file_digest(file, lambda: hashlib.new(algorithm, usedforsecurity=False)).hexdigest()
+            # Large reads, since each one must win the interpreter back from an import in another thread.
+            while chunk := file.read(2**24):
+                digest.update(chunk)
+        return digest.hexdigest()
 
 
 def refuse_oversized(uri: str, size: int) -> None:

@@ -9,9 +9,8 @@ import numpy as np
 from defectgate_runner.checks.causes import CAUSES, REFERENCE, Convention, ReferenceFacts, Suspects, Trial
 from defectgate_runner.data.images import read_image
 from defectgate_runner.data.selection import spread_sample
-from defectgate_runner.data.tiles import Pixels
+from defectgate_runner.data.tiles import Loader, Pixels
 from defectgate_runner.metrics.tiles import Floats
-from defectgate_runner.model.embedder import Loader
 from defectgate_runner.model.head import Embeddings, Head
 from defectgate_runner.stages.run import Run
 from defectgate_runner.stages.scoring import Scored

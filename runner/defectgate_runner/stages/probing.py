@@ -1,7 +1,6 @@
 """Runs fixed inputs through the real backbone, whatever the cache holds."""
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -12,11 +11,12 @@ import torch
 from defectgate_api.report import Inference
 from defectgate_runner.checks.forward import ForwardFacts
 from defectgate_runner.data.probes import PROBE_COUNT, probe_images
-from defectgate_runner.data.tiles import Pixels
+from defectgate_runner.data.tiles import Loader, Pixels
 from defectgate_runner.metrics.tiles import Floats
 from defectgate_runner.model.embedder import Network
 from defectgate_runner.model.head import DTYPES, Embeddings
 from defectgate_runner.model.preprocess import Prepared
+from defectgate_runner.model.workers import Workers
 from defectgate_runner.stages.loading import LoadedModel
 
 PROBE_INFERENCE = Inference(tiles=PROBE_COUNT, computed=PROBE_COUNT)
@@ -39,16 +39,19 @@ class Probed:
 
 def probe(backbone: Network) -> Probed:
     images = [backbone.preprocessor.prepare(image) for image in probe_images()]
-    batches, seconds = [], []
-    for batch in _BATCHES:
+
+    def timed(batch: tuple[int, ...]) -> tuple[Embeddings, float]:
         start = time.perf_counter()
-        batches.append(backbone.embed([images[index] for index in batch]))
-        seconds.append((time.perf_counter() - start) / len(batch))
-    return Probed(images, batches, min(seconds))
+        return backbone.embed([images[index] for index in batch]), (time.perf_counter() - start) / len(batch)
+
+    # Two workers get five passes each.
+    with Workers(2 if backbone.side_by_side else 1) as workers:
+        batches, seconds = zip(*workers.map(timed, _BATCHES), strict=True)
+    return Probed(images, list(batches), min(seconds) / workers.count)
 
 
 def forward_facts(
-    loaded: LoadedModel, probed: Probed, loaders: list[Callable[[], Pixels]], probabilities: Floats | None
+    loaded: LoadedModel, probed: Probed, loaders: list[Loader], probabilities: Floats | None
 ) -> ForwardFacts:
     """`probabilities` are the outputs on the tiles of `loaders`, where those have been scored."""
     batches = [loaded.head.probabilities(batch) for batch in probed.batches]

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from defectgate_runner.checks.judgement import Judgement
+from defectgate_runner.data.synthetic.ahead import Drawing
 from defectgate_runner.progress import Progress
 from defectgate_runner.request import RunRequest
 
@@ -19,6 +20,7 @@ class Run:
         self.started = datetime.now(UTC)
         self.found: dict[str, Any] = {}
         """Fields of the report, filled in as they become known, so that a run that ends early still reports them."""
+        self.drawing: Drawing | None = None
         self.notes: list[str] = []
         self.timings: dict[str, float] = {}
 

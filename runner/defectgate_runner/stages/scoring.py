@@ -59,15 +59,17 @@ def score(run: Run, loaded: LoadedModel, store: Blobs | None) -> Scored:
     model = run.spec.model
     cache = open_cache(run, loaded, probed, tiles, store)
     embedder = Embedder(loaded.backbone, run.progress, cache)
-    loaders = [tile.load for tile in tiles.core] + [each.load for group in tiles.variants.values() for each in group]
-    embeddings = embedder.embed(loaders, "Scoring tiles")
+    loaders, core = (run.drawing and run.drawing.loaders()) or tiles.loaders, len(tiles.core)
+    embeddings = embedder.embed(loaders[:core], "Scoring tiles")
+    probabilities = loaded.head.probabilities(embeddings)
+    if varied := loaders[core:]:
+        changed = embedder.embed(varied, "Scoring under other light and scale", cls_only=model.pooling == "cls")
+        probabilities = np.concatenate([probabilities, loaded.head.probabilities(changed)])
     if cache and cache.distrusted and embedder.inference.computed:
         run.notes.append("Cached embeddings disagreed with this device's own, so the tiles were computed again.")
-    probabilities = loaded.head.probabilities(embeddings)
     run.judgement.judge(FORWARD, forward_facts(loaded, probed, loaders, probabilities))
 
     excused = run.spec.dataset.excuse if run.spec.dataset else []
-    core = len(tiles.core)
     scores = Scores(model, probabilities[:core], tiles.core, [name for name in model.defects if name not in excused])
     quality = Quality(scores, tiles.synthetic)
     conditions = Conditions(scores, _shifts(scores, tiles, probabilities[core:]))
@@ -78,7 +80,7 @@ def score(run: Run, loaded: LoadedModel, store: Blobs | None) -> Scored:
     else:
         run.judgement.skip(DOMAIN, "profile: quick leaves out the domain checks")
     backbone = BackbonePrint(loaded.head.features(probed.embeddings), loaded.backbone_digests)
-    return Scored(loaded, embedder, tiles, embeddings[:core], quality, conditions, backbone, probed)
+    return Scored(loaded, embedder, tiles, embeddings, quality, conditions, backbone, probed)
 
 
 def open_cache(

@@ -62,7 +62,9 @@ def train(request: RunRequest, recipe: Recipe, progress: Progress, members: int 
         backbone, tensors = pretrained_backbone(request, Path(workdir), progress)
         used = {tile.name for training, _ in splits for tile in training}
         pool = tiles + [tile for tile in copies[len(tiles) :] if tile.name in used]
-        embeddings = Embedder(backbone, progress).embed([tile.load for tile in pool], "Embedding the tiles")
+        embeddings = Embedder(backbone, progress).embed(
+            [tile.load for tile in pool], "Embedding the tiles", cls_only=model.pooling == "cls"
+        )
     for member, (_, validation) in enumerate(splits):
         held_out = np.isin([tile.name for tile in pool], [tile.name for tile in validation])
         sides = (np.flatnonzero(~held_out), np.flatnonzero(held_out[: len(tiles)]))
