@@ -3,38 +3,19 @@
 import csv
 import os
 import shutil
-import statistics
 import subprocess
 import sys
-import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from PIL import Image
 
+from bench.timing import DEFECTGATE, FOLDER, HEADER, aside, timed
 from defectgate_api.spec.model import DEFECTS
 from defectgate_runner.data.probes import probe_images
 from defectgate_runner.data.synthetic.sets import suite
 
-FOLDER = Path(".cache/speed").absolute()
-DEFECTGATE = str(Path(sys.executable).with_name("defectgate"))
 PLAIN = [sys.executable, str(Path(__file__).absolute().with_name("plain_script.py")), "good.pt", "tiles/labels.csv"]
 RUN = [DEFECTGATE, "run", "--device", "cpu", "--store"]
-
-
-def timed(case: str, commands: list[list[str]], exit_code: int = 0) -> float:
-    """Prints and returns the median time of the commands."""
-    seconds, peak = [], 0
-    for command in commands:
-        start = time.perf_counter()
-        process = subprocess.Popen(command, cwd=FOLDER, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-        assert process.returncode == exit_code, f"{command} exited with {process.returncode}"
-        seconds.append(time.perf_counter() - start)
-        peak = max(peak, usage.ru_maxrss)
-    print(f"| {case} | {statistics.median(seconds):.2f} | {peak / 1024:,.0f} |", flush=True)
-    return statistics.median(seconds)
 
 
 def write_tiles() -> int:
@@ -73,11 +54,9 @@ def prepare() -> int:
 
 
 def main() -> None:
-    # A child's peak memory starts from its parent's, so this process must stay small.
-    with ProcessPoolExecutor(1) as pool:
-        inputs = pool.submit(prepare).result()
+    inputs = aside(prepare)
     shutil.rmtree(FOLDER / "stores", ignore_errors=True)
-    print("| case | seconds | peak MiB |\n| --- | --: | --: |")
+    print(HEADER)
     plain = timed(f"plain script, {inputs} tiles", [[*PLAIN, str(inputs)]])
     cold = timed("new backbone", [[*RUN, "stores/a", "good.pt"]])
     warm = timed("new head, known backbone", [[*RUN, "stores/a", f"head{number}.pt"] for number in (1, 2, 3)])
