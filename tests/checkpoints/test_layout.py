@@ -33,6 +33,9 @@ def assert_clean(weights):
         ("backbone._orig_mod.", "head.module."),
         ("backbone.model.", "head.layers."),
         ("", "head."),
+        ("backbone.", "classifier."),
+        ("encoder.", "mlp_head."),
+        ("module.dino.", "module.fc."),
     ],
 )
 def test_wrappers_prefixes_are_dropped(backbone, head):
@@ -50,6 +53,13 @@ def test_a_head_alone_takes_the_separate_backbone(head, backbone):
 def test_a_key_is_never_lost_to_another_of_the_same_name():
     tensors = prefixed("backbone.", BACKBONE) | prefixed("head.", HEAD) | {"module.head.0.bias": torch.zeros(4)}
     assert arrange(tensors | {"aux.weight": torch.ones(1)}, None, MODEL).stray == ["module.head.0.bias", "aux.weight"]
+
+
+def test_neither_of_two_heads_or_backbones_is_guessed():
+    two_heads = arrange(prefixed("vit.", BACKBONE) | prefixed("fc.", HEAD) | prefixed("aux_head.", HEAD), None, MODEL)
+    assert (two_heads.head, len(two_heads.stray)) == ({}, 8)
+    backbones = prefixed("student.", BACKBONE) | prefixed("teacher.", BACKBONE)
+    assert arrange(backbones | prefixed("head.", HEAD), None, MODEL).stray == list(backbones)
 
 
 def test_a_missing_bias_is_left_for_the_check_to_find():

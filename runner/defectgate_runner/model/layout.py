@@ -12,6 +12,7 @@ from defectgate_runner.model.head_layout import canonical_head
 _WRAPPERS = re.compile(r"(?<![^.])(module|_orig_mod)\.")
 _HOLDER = re.compile(r"^(model\.)+")
 _LOSS = re.compile(r"(\w*criterion|\w*loss\w*)\.(pos_)?weight")
+_HEAD_NAME = re.compile(r"(classifier|fc|mlp|linear|\w+_head)\.")
 _CLASS_TOKEN = re.compile(r"(.*?)(embeddings\.)?cls_token")
 
 
@@ -44,11 +45,28 @@ def _parts(saved: Tensors) -> tuple[Tensors, Tensors, Tensors]:
         for key, tensor in tensors.items()
         if not key.startswith(("backbone.", "head.")) and not _LOSS.fullmatch(key)
     }
-    if not backbone and {"cls_token", "embeddings.cls_token"} & rest.keys():
-        backbone, rest = rest, {}
+    if not head:
+        head, rest = _head_by_another_name(rest)
+    if not backbone and (holder := _holder_of_class_token(rest)) is not None:
+        backbone, rest = _under(holder, rest), {key: rest[key] for key in rest if not key.startswith(holder)}
     # A wrapper class puts its attribute's name, such as vit., before every key.
-    wrapper = next((parts[1] for key in backbone if (parts := _CLASS_TOKEN.fullmatch(key))), "")
+    wrapper = _holder_of_class_token(backbone) or ""
     return renamed(backbone, lambda key: key.removeprefix(wrapper)), head, rest
+
+
+def _head_by_another_name(tensors: Tensors) -> tuple[Tensors, Tensors]:
+    """The head and the rest. With two candidates, such as an auxiliary head, neither is chosen."""
+    names = {parts[0] for key in tensors if (parts := _HEAD_NAME.match(key))}
+    if len(names) != 1:
+        return {}, tensors
+    name = names.pop()
+    return _under(name, tensors), {key: tensor for key, tensor in tensors.items() if not key.startswith(name)}
+
+
+def _holder_of_class_token(tensors: Tensors) -> str | None:
+    """Likewise None if there are two, such as a student and its teacher."""
+    holders = [parts[1] for key in tensors if (parts := _CLASS_TOKEN.fullmatch(key))]
+    return holders[0] if len(holders) == 1 else None
 
 
 def _under(prefix: str, tensors: Tensors) -> Tensors:
