@@ -14,7 +14,7 @@ from defectgate_runner.checks.catalogue import FAMILIES
 from defectgate_runner.checks.causes import CAUSES, REFERENCE, Convention, ReferenceFacts, Suspects, Trial
 from defectgate_runner.checks.distribution import DISTRIBUTION
 from defectgate_runner.checks.domain import DOMAIN, Conditions, Shift
-from defectgate_runner.checks.drift import DRIFT, BackbonePrint, Drift
+from defectgate_runner.checks.drift import DRIFT, PUBLISHED, BackbonePrint, Departures, Drift
 from defectgate_runner.checks.ensemble import ENSEMBLE, MEMBERS, REVIEW_COLUMNS, MemberFault
 from defectgate_runner.checks.forward import FORWARD, ForwardFacts
 from defectgate_runner.checks.judgement import Halted, Judgement
@@ -38,15 +38,17 @@ PASS = ForwardFacts(ModelSpec(), (1, 3, 224, 224), "fp32", (-2, 2), 4, {1: (1, 5
 PRINT = BackbonePrint(np.random.default_rng(0).normal(size=(7, 2, 64)), {"a": "1"})
 KNOWN = ReferenceFacts(["a", "b", "c"], "fp32", ROWS, ROWS, {})
 SOME_DEFECTS, SOME_INTACT = ((side & (np.cumsum(side) <= 6))[:, None] for side in (GOOD.defective, GOOD.intact))
-TREND = {"macro_f1": [0.9, 0.91, 0.9, 0.91, 0.9]}
+TREND = dict.fromkeys(("macro_f1", "macro_ap"), (0.9, 0.91, 0.9, 0.91, 0.9))
+SLIDE = [0.95, 0.94, 0.932, 0.92, 0.91]
+TENSORS = ["patch_embed.proj.weight", "blocks.2.mlp.fc1.weight", "blocks.10.mlp.fc1.weight", "norm.weight"]
 
 
 def unplaced(scores):
-    return Quality(replace(scores, tiles=[replace(tile, place=None) for tile in scores.tiles]), synthetic=False)
+    return Quality(replace(scores, tiles=[replace(tile, place=None) for tile in scores.tiles]))
 
 
 def synthetic(scores):
-    return Quality(scores, synthetic=True)
+    return Quality(scores)
 
 
 def conditions(core, **afters):
@@ -78,6 +80,10 @@ def votes(*shifts, temperature=None):
     return weigh(cast, GOOD, EnsembleSpec())
 
 
+def departed(*distances):
+    return Departures(TENSORS, 1 - np.eye(4) + np.diag(distances))
+
+
 def weights(**changes):
     return WeightStats([replace(MATRIX, **changes)], [replace(MATRIX, **changes)])
 
@@ -89,6 +95,7 @@ HEALTHY = {
     STRUCTURE.name: SHAPE,
     WEIGHTS.name: weights(),
     FORWARD.name: PASS,
+    PUBLISHED.name: departed(0.003, 0.003, 0.003, 0.003),
     DRIFT.name: Drift(PRINT, PRINT, ""),
     REFERENCE.name: KNOWN,
     LEAKAGE.name: Overlap(["frame"], {}),
@@ -136,6 +143,7 @@ FAULTY = [
     ("embedding_drift", Drift(replace(PRINT, probes=PRINT.probes * 1.05), PRINT, "")),
     ("embedding_drift", Drift(replace(PRINT, probes=PRINT.probes + 0.07), PRINT, "")),
     ("embedding_drift", Drift(replace(PRINT, probes=PRINT.probes[..., :32]), PRINT, "")),
+    ("backbone_intact", departed(0, 0.5, 0, 0)),
     ("reference_outputs", replace(KNOWN, ours=ROWS + 0.03)),
     ("split_leakage", Overlap(["frame"], {"frame": ["f1"]})),
     ("training_convention", suspects(NO_CRACKS)),
@@ -157,7 +165,7 @@ FAULTY = [
     ("class_crack_balance", synthetic(changed(GOOD, "crack", 0.9, on("porous")))),
     ("metric_regression", compared(NO_CRACKS)),
     ("prediction_agreement", compared(SWAPPED)),
-    ("metric_trend", compared(GOOD, {"macro_f1": [0.95, 0.94, 0.932, 0.92, 0.91]})),
+    ("metric_trend", compared(GOOD, TREND | {"macro_f1": SLIDE})),
     ("surface_asphalt", conditions(changed(GOOD, "spalling", 0, on("asphalt")))),
     ("surface_concrete", conditions(changed(GOOD, "exposed_rebar", 0, on("concrete")))),
     ("surface_composite", conditions(changed(GOOD, "crack", 0, on("composite")))),
@@ -216,6 +224,29 @@ def test_a_fall_counts_by_its_size_and_its_noise(lost, severity):
     finding = verdict_on("metric_regression", compared(changed(GOOD, "crack", 0.4, lambda t: t.name in missed)))
     assert (finding.status, finding.severity) == ("FAIL", severity)
     assert ("smallest fall" in finding.detail) == (severity != "critical")
+
+
+@pytest.mark.parametrize(("trend", "severity"), [(SLIDE, "critical"), ([0.95, 0.9, 0.96, 0.92, 0.91], "warning")])
+def test_a_fall_within_noise_blocks_when_it_ends_a_steady_slide(trend, severity):
+    missed = [tile.name for tile in GOOD.tiles if tile.labels["crack"]][:3]
+    scores = changed(GOOD, "crack", 0.4, lambda tile: tile.name in missed)
+    comparison = Comparison(scores, {"baseline": scores, "anchor": GOOD}, TREND | {"class_crack_f1": trend}, "")
+    assert verdict_on("metric_regression", comparison).severity == severity
+
+
+@pytest.mark.parametrize(
+    ("departures", "severity"),
+    [
+        (departed(0.5, 0, 0, 0), "critical"),
+        (Departures(TENSORS, (1 - np.eye(4))[[0, 2, 1, 3]]), "critical"),
+        (departed(0, 0, 0.5, 0), "info"),
+        (departed(0, 0.5, 0.05, 0), "info"),
+        (departed(0.02, 0.02, 0.01, 0), "info"),
+    ],
+)
+def test_a_trained_backbone_is_told_from_a_damaged_one(departures, severity):
+    finding = verdict_on("backbone_intact", departures)
+    assert (finding.status, finding.severity) == ("FAIL", severity)
 
 
 def test_high_confidence_on_mild_defects_is_only_info():

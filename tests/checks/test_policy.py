@@ -12,8 +12,8 @@ from defectgate_runner.checks.quality import Quality
 from defectgate_runner.cli import app
 from tests.support.gate import changed, perfect_scores, spec_of
 
-GOOD = Quality(perfect_scores(), synthetic=True)
-ALL_FLAGGED = Quality(changed(GOOD.scores, "crack", 0.6, lambda tile: not any(tile.labels.values())), synthetic=True)
+GOOD = Quality(perfect_scores())
+ALL_FLAGGED = Quality(changed(GOOD.scores, "crack", 0.6, lambda tile: not any(tile.labels.values())))
 
 
 def judged(family, evidence, **fields):

@@ -51,6 +51,8 @@ def test_a_bad_file_fails_with_one_cause(judge, small_model, tmp_path, content, 
         (lambda t: t.pop("backbone.blocks.3.norm1.bias"), "state_dict_keys", "backbone.blocks.3.norm1.bias"),
         (lambda t: t["head.2.weight"][0].fill_(3e38), "output_no_", "head.2"),
         (lambda t: t["head.2.weight"][1].zero_(), "head_trained", "row for spalling"),
+        (lambda t: t["backbone.blocks.1.mlp.fc2.weight"][360:].zero_(), "backbone_intact", "blocks.1.mlp.fc2.weight"),
+        (lambda t: t["backbone.pos_embed"].zero_(), "weight_range", "pos_embed is dead"),
         (swap_crack_and_spalling, "class_order", "the spalling output detects crack"),
     ],
 )

@@ -9,7 +9,7 @@ from defectgate_runner.checks.base import CLASS_SLOT, Check, Family
 from defectgate_runner.checks.causes import CAUSES, REFERENCE
 from defectgate_runner.checks.distribution import DISTRIBUTION
 from defectgate_runner.checks.domain import DOMAIN
-from defectgate_runner.checks.drift import DRIFT
+from defectgate_runner.checks.drift import DRIFT, PUBLISHED
 from defectgate_runner.checks.ensemble import ENSEMBLE, MEMBERS, REVIEW_COLUMNS
 from defectgate_runner.checks.forward import FORWARD
 from defectgate_runner.checks.leakage import LEAKAGE
@@ -26,13 +26,14 @@ FAMILIES: tuple[Family[Any], ...] = (
     WEIGHTS,
     FORWARD,
     MEMBERS,
+    PUBLISHED,
     DRIFT,
     REFERENCE,
     LEAKAGE,
     CAUSES,
     DISTRIBUTION,
-    ACCURACY,
     REGRESSION,
+    ACCURACY,
     ENSEMBLE,
     TABLE,
     REVIEW_COLUMNS,

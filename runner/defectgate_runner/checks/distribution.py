@@ -31,6 +31,41 @@ def _entropy(quality: Quality, rule: Rule) -> Outcome:
 
 
 @DISTRIBUTION.check(
+    "class_<c>_above_chance",
+    "critical",
+    "The class ranks with AUC above `min` and `z` deviations above chance, and is flagged on some "
+    "of its tiles but on at most `max` of the others.",
+    "The head has not learnt this class: the training labels were wrong or lacked it, its layers come from different "
+    "runs, or it was trained on another backbone. Check the labels, model.classes and how the checkpoint was exported.",
+    min=0.6,
+    z=1.65,
+    max=0.8,
+)
+def _above_chance(quality: Quality, rule: Rule) -> Outcome:
+    truth, confidence, flagged = quality.scores.of_class(rule.class_name)
+    chance_deviation = math.sqrt((len(truth) + 1) / (12 * truth.sum() * (~truth).sum()))
+    area, needed = auc(truth, confidence), max(rule["min"], 0.5 + rule["z"] * chance_deviation)
+    found, mistaken = share(flagged[truth]), share(flagged[~truth])
+    advice = None
+    if mistaken > rule["max"]:
+        advice = (
+            f"{rule.class_name} is flagged nearly everywhere: the head saw too few intact tiles in training, or its "
+            "bias is damaged. Train with more intact tiles, and check the class's threshold."
+        )
+    elif area > needed and not found:
+        advice = (
+            f"The head ranks {rule.class_name} well, but never reaches its threshold: its output is suppressed, or "
+            f"the class was rare in training. Its best threshold here is {best_threshold(truth, confidence):.2g}."
+        )
+    return holds(
+        area > needed and found > 0 and mistaken <= rule["max"],
+        f"{rule.class_name} ranks with AUC {area:.2f} (it must be above {needed:.2f}), and is flagged on "
+        f"{found:.0%} of its tiles against {mistaken:.0%} of the others",
+        advice=advice,
+    )
+
+
+@DISTRIBUTION.check(
     "intact_false_positives",
     "critical",
     "At most `max` of the intact tiles are flagged.",
@@ -70,43 +105,6 @@ def _coverage(quality: Quality, rule: Rule) -> Outcome:
     ever_top = set(scores.confidences.argmax(axis=1).tolist())
     never = [name for column, name in enumerate(scores.classes) if column not in ever_top]
     return failed(f"no tile has {listing(never)} on top") if never else passed("each class is on top for some tile")
-
-
-@DISTRIBUTION.check(
-    "class_<c>_above_chance",
-    "critical",
-    "On your images, the class ranks with AUC above `min` and `z` deviations above chance, and is flagged on some "
-    "of its tiles but on at most `max` of the others.",
-    "The head has not learnt this class, its output is suppressed or always on, or the labels are wrong. Check the "
-    "training labels, model.classes and the class's threshold.",
-    min=0.6,
-    z=1.65,
-    max=0.8,
-)
-def _above_chance(quality: Quality, rule: Rule) -> Outcome:
-    if quality.synthetic:
-        return skipped("the synthetic set has absolute floors")
-    truth, confidence, flagged = quality.scores.of_class(rule.class_name)
-    chance_deviation = math.sqrt((len(truth) + 1) / (12 * truth.sum() * (~truth).sum()))
-    area, needed = auc(truth, confidence), max(rule["min"], 0.5 + rule["z"] * chance_deviation)
-    found, mistaken = share(flagged[truth]), share(flagged[~truth])
-    advice = None
-    if mistaken > rule["max"]:
-        advice = (
-            f"{rule.class_name} is flagged nearly everywhere: the head saw too few intact tiles in training, or its "
-            "bias is damaged. Train with more intact tiles, and check the class's threshold."
-        )
-    elif area > needed and not found:
-        advice = (
-            f"The head ranks {rule.class_name} well, but never reaches its threshold: its output is suppressed, or "
-            f"the class was rare in training. Its best threshold here is {best_threshold(truth, confidence):.2g}."
-        )
-    return holds(
-        area > needed and found > 0 and mistaken <= rule["max"],
-        f"{rule.class_name} ranks with AUC {area:.2f} (it must be above {needed:.2f}), and is flagged on "
-        f"{found:.0%} of its tiles against {mistaken:.0%} of the others",
-        advice=advice,
-    )
 
 
 @DISTRIBUTION.check(

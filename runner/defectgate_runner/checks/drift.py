@@ -28,7 +28,48 @@ class Drift:
     how_to_accept: str
 
 
+@dataclass(frozen=True)
+class Departures:
+    names: list[str]
+    distances: Floats
+    """From each of the backbone's tensors to each published one, relative to the latter's norm."""
+
+
+PUBLISHED = Family[Departures]("Published backbone")
 DRIFT = Family[Drift]("Embedding drift")
+
+# Saving in bf16 moves a tensor by up to half of this.
+_ROUNDING = 0.015
+
+
+@PUBLISHED.check(
+    "backbone_intact",
+    "critical",
+    "With no embedding reference to compare with, no tensor is further than `max` of its norm from the published "
+    "DINOv2 weights, unless the last block was trained too. A trained backbone is info.",
+    "Part of the backbone was overwritten, misplaced or never loaded. Export the checkpoint again. If you changed it "
+    "on purpose, name the checkpoint in baseline.accept.",
+    max=0.1,
+)
+def _intact(departures: Departures, rule: Rule) -> Outcome:
+    names = departures.names
+    distance = dict(zip(names, departures.distances.diagonal(), strict=True))
+    far = [name for name in names if distance[name] > rule["max"]]
+    if moved := [name for name in far if departures.distances[names.index(name)].min() <= _ROUNDING]:
+        return failed(f"backbone tensors have changed places: {listing(moved)}")
+    changed = [name for name in names if distance[name] > _ROUNDING]
+    last_block = f"blocks.{max(int(name.split('.')[1]) for name in names if name.startswith('blocks.'))}."
+    # Fine-tuning starts at the head, so it moves nothing deeper without moving the last block.
+    trained = any(name.startswith(last_block) for name in changed)
+    if not trained and (damaged := [name for name in far if not name.startswith("norm.")]):
+        return failed(f"the backbone is the published one, except for {listing(damaged)}")
+    if changed:
+        return failed(
+            f"{len(changed)} of {len(names)} backbone tensors are not the published ones: {listing(changed)}",
+            advice="Nothing to do if you fine-tuned or quantised it. Otherwise it was not frozen in training.",
+            at_most="info",
+        )
+    return passed("the backbone is the published one")
 
 
 def _what_changed(drift: Drift) -> str:

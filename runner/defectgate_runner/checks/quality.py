@@ -10,7 +10,6 @@ from defectgate_runner.metrics.summary import summarise
 @dataclass(frozen=True)
 class Quality:
     scores: Scores
-    synthetic: bool
 
     @cached_property
     def metrics(self) -> dict[str, float]:

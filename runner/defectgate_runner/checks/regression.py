@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from defectgate_runner.checks.base import Family, Outcome, Rule, failed, listing, passed, skipped
-from defectgate_runner.metrics.noise import Fall, Jackknife, t_quantile
+from defectgate_runner.metrics.noise import FEWEST_TREND_POINTS, Fall, Jackknife, steady_fall
 from defectgate_runner.metrics.scores import Scores
 from defectgate_runner.metrics.tiles import share
 
@@ -16,7 +16,7 @@ class Comparison:
     earlier: dict[str, Scores]
     """The same tiles as scored by each earlier model, by its role; the baseline comes first."""
     trend: dict[str, list[float]]
-    """Each macro figure over the validated checkpoints, ending with this one."""
+    """Each AP and F1 over the validated checkpoints, ending with this one."""
     how_to_accept: str
 
 
@@ -29,7 +29,7 @@ class Latency:
 REGRESSION = Family[Comparison]("Regression")
 LATENCY = Family[Latency]("Latency")
 
-_FEWEST_TREND_POINTS = 5
+_DECAY = "The model is getting slowly worse. Look for creeping label noise or a shift in the training data."
 _WORSE = (
     "The new model is worse than an earlier one on the same tiles. Compare the training data and settings of the two, "
     "and look at the changed tiles in the HTML report."
@@ -44,6 +44,10 @@ def _describe(falls: list[tuple[str, Fall]]) -> str:
     return listing(list(worst.values()))
 
 
+def _slides(comparison: Comparison, role: str, fall: Fall, alpha: float) -> bool:
+    return role == "anchor" and steady_fall(comparison.trend.get(fall.metric, []), alpha) > 0
+
+
 def _sensitivity(baseline: Scores, alpha: float) -> str:
     noise = Jackknife(baseline)
     smallest = {name: noise.smallest_visible_fall(name, alpha) for name in baseline.classes}
@@ -55,7 +59,7 @@ def _sensitivity(baseline: Scores, alpha: float) -> str:
     "metric_regression",
     "critical",
     "No class or macro AP or F1 fell by more than `max` (relative) from the baseline or the anchor, beyond noise at "
-    "level `alpha`. Such falls within noise are a warning, and smaller ones info.",
+    "level `alpha` or in a steady slide from the anchor. Such falls within noise are a warning, and smaller ones info.",
     _WORSE,
     max=0.05,
     alpha=0.05,
@@ -73,6 +77,11 @@ def _regression(comparison: Comparison, rule: Rule) -> Outcome:
     if real := [(role, fall) for role, fall in large if fall.beyond_noise]:
         detail = f"{_describe(real)}, beyond noise; the limit is {rule['max']:.0%}"
         return failed(detail, advice=f"{_WORSE} {comparison.how_to_accept}")
+    # Another seed moves a figure either way, so a long slide in one direction is not its doing.
+    alpha = rule["alpha"] / len(comparison.trend)
+    if slides := [each for each in large if _slides(comparison, *each, alpha)]:
+        detail = f"{_describe(slides)}, steadily over {len(comparison.trend['macro_f1'])} checkpoints"
+        return failed(f"{detail}; the limit is {rule['max']:.0%}", advice=f"{_DECAY} {comparison.how_to_accept}")
     sensitivity = _sensitivity(next(iter(comparison.earlier.values())), rule["alpha"])
     if large:
         advice = "Another seed can move a metric this far. More labelled photographs would show whether it is real."
@@ -100,21 +109,15 @@ def _agreement(comparison: Comparison, rule: Rule) -> Outcome:
     "metric_trend",
     "info",
     "Macro AP and F1 do not slope down, at level `alpha`, over the last 10 validated checkpoints.",
-    "Caution: the model is getting slowly worse. Look for creeping label noise or a shift in the training data.",
+    f"Caution. {_DECAY}",
     alpha=0.05,
 )
 def _trend(comparison: Comparison, rule: Rule) -> Outcome:
-    for metric, values in comparison.trend.items():
-        count = len(values)
-        if count < _FEWEST_TREND_POINTS:
-            return skipped(
-                f"a trend needs {_FEWEST_TREND_POINTS} validated checkpoints on this data; there are {count}"
-            )
-        steps, centred = np.arange(count) - (count - 1) / 2, np.array(values) - np.mean(values)
-        slope = steps @ centred / (steps @ steps)
-        error = np.sqrt(((centred - slope * steps) ** 2).sum() / (count - 2) / (steps @ steps))
-        if -slope > max(error * t_quantile(1 - rule["alpha"] / 2, count - 2), 1e-9):
-            return failed(f"{metric} falls by {-slope:.4f} a checkpoint over the last {count}")
+    for metric in ("macro_f1", "macro_ap"):
+        if (count := len(comparison.trend[metric])) < FEWEST_TREND_POINTS:
+            return skipped(f"a trend needs {FEWEST_TREND_POINTS} validated checkpoints on this data; there are {count}")
+        if step := steady_fall(comparison.trend[metric], rule["alpha"] / 2):
+            return failed(f"{metric} falls by {step:.4f} a checkpoint over the last {count}")
     return passed("no macro figure slopes down")
 
 

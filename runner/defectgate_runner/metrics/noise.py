@@ -11,12 +11,24 @@ from defectgate_runner.metrics.tiles import Floats, f1
 
 # Beyond this, photographs are left out in batches, so that time stays linear in the number of tiles.
 _MAX_BLOCKS = 128
+FEWEST_TREND_POINTS = 5
 
 
 def t_quantile(probability: float, degrees_of_freedom: float) -> float:
     from scipy.special import stdtrit
 
     return float(stdtrit(degrees_of_freedom, probability))
+
+
+def steady_fall(values: list[float], alpha: float) -> float:
+    """How far a figure falls with each checkpoint, if its slope is below zero at one-sided level `alpha`; else 0."""
+    count = len(values)
+    if count < FEWEST_TREND_POINTS:
+        return 0.0
+    steps, centred = np.arange(count) - (count - 1) / 2, np.array(values) - np.mean(values)
+    slope = steps @ centred / (steps @ steps)
+    error = np.sqrt(((centred - slope * steps) ** 2).sum() / (count - 2) / (steps @ steps))
+    return float(-slope) if -slope > max(error * t_quantile(1 - alpha, count - 2), 1e-9) else 0.0
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,8 @@ def _role(name: str, tensor: torch.Tensor) -> Role:
     parameter = name.rpartition(".")[2]
     if parameter.startswith("running_"):
         return "statistic"
+    if parameter in ("pos_embed", "position_embeddings"):
+        return "scale"
     if parameter.startswith(("weight", "gamma", "lambda")):
         return "scale" if tensor.ndim == 1 else "matrix"
     return "other"

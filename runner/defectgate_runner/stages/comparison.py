@@ -3,12 +3,13 @@
 from dataclasses import dataclass, field
 
 from defectgate_api.report import BaselineOutcome, Reference, TrendPoint
-from defectgate_runner.checks.drift import DRIFT, Drift
+from defectgate_runner.checks.drift import DRIFT, PUBLISHED, Drift
 from defectgate_runner.checks.regression import LATENCY, REGRESSION, Comparison, Latency
 from defectgate_runner.errors import CannotJudge
 from defectgate_runner.metrics.scores import Scores
 from defectgate_runner.metrics.summary import headline, summarise
 from defectgate_runner.model.head import Head
+from defectgate_runner.model.published import departures
 from defectgate_runner.stages.run import Run
 from defectgate_runner.stages.scoring import Scored
 from defectgate_runner.store.history import History
@@ -75,6 +76,22 @@ def _judge_alone(run: Run, scored: Scored, plan: Plan, recent: list[Validated]) 
     if not plan.against:
         run.judgement.skip(DRIFT, plan.why_no_comparison)
         run.judgement.skip(REGRESSION, plan.why_no_comparison)
+    if plan.against:
+        run.judgement.skip(PUBLISHED, "embedding_drift judges the backbone")
+    elif _acceptance(run):
+        run.judgement.skip(PUBLISHED, "baseline.accept names this checkpoint")
+    elif scored.loaded.pipeline.build_model:
+        run.judgement.skip(PUBLISHED, "model.code builds the model")
+    elif found := departures(run.spec.model.backbone, scored.loaded.weights.backbone):
+        run.judgement.judge(PUBLISHED, found)
+    else:
+        run.judgement.skip(PUBLISHED, f"the published weights of {run.spec.model.backbone} are not on record")
+
+
+def _acceptance(run: Run) -> str | None:
+    """The reason in `baseline.accept`, if that names this checkpoint."""
+    accept, digests = run.spec.baseline.accept, (run.found["checkpoint_sha256"], run.found["weights_sha256"])
+    return accept.reason if accept and accept.sha256 in digests else None
 
 
 def _judge_against(
@@ -85,7 +102,8 @@ def _judge_against(
     earlier = {role: _score_earlier(run, scored, role, plan.against[role], each) for role, each in snapshots.items()}
     trend = {
         name: [point.metrics[name] for point in points] + [scored.quality.metrics[name]]
-        for name in ("macro_f1", "macro_ap")
+        for name in headline(scored.scores)
+        if all(name in point.metrics for point in points)
     }
     run.judgement.judge(REGRESSION, Comparison(scored.scores, earlier, trend, _how_to_accept(run)))
     return earlier
@@ -128,18 +146,17 @@ def _reference(earlier: Validated, scores: Scores) -> Reference:
 
 def _validate(run: Run, scored: Scored, history: History) -> Validated:
     snapshot = Snapshot(scored.loaded.weights.head, scored.scores.probabilities, scored.backbone)
-    accept, digests = run.spec.baseline.accept, (run.found["checkpoint_sha256"], run.found["weights_sha256"])
     return Validated(
         timestamp=run.started,
         run_id=run.request.run_id,
-        checkpoint_sha256=digests[0],
+        checkpoint_sha256=run.found["checkpoint_sha256"],
         checkpoint_version=run.found["checkpoint_version"],
-        weights_sha256=digests[1],
+        weights_sha256=run.found["weights_sha256"],
         model=run.spec.model,
         data_version=scored.tiles.version,
         metrics={name: float(value) for name, value in headline(scored.scores).items()},
         hardware=run.found["environment"]["hardware"],
         seconds_a_tile=scored.probed.seconds_a_tile,
         snapshot=history.keep_snapshot(snapshot.to_bytes()),
-        accepted_because=accept.reason if accept and accept.sha256 in digests else None,
+        accepted_because=_acceptance(run),
     )

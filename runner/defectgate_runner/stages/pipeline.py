@@ -6,7 +6,7 @@ from defectgate_api.report import Inference
 from defectgate_runner.checks.accuracy import ACCURACY
 from defectgate_runner.checks.causes import CAUSES, REFERENCE
 from defectgate_runner.checks.distribution import DISTRIBUTION
-from defectgate_runner.checks.drift import DRIFT
+from defectgate_runner.checks.drift import DRIFT, PUBLISHED
 from defectgate_runner.checks.ensemble import ENSEMBLE, MEMBERS, REVIEW_COLUMNS
 from defectgate_runner.checks.leakage import LEAKAGE
 from defectgate_runner.checks.regression import REGRESSION
@@ -65,7 +65,7 @@ def _stages(run: Run, files: Files, history: History | None) -> None:
         # Other inputs cost passes through the backbone, so they are tried only on a block that has no cause yet.
         judgement = run.judgement
         poor = judgement.blocker() and judgement.blames(DISTRIBUTION, ACCURACY, REGRESSION)
-        if poor and not judgement.blames(WEIGHTS, DRIFT, REFERENCE, CAUSES):
+        if poor and not judgement.blames(WEIGHTS, PUBLISHED, DRIFT, REFERENCE, CAUSES):
             judge_causes(run, scored, try_other_inputs=True)
         evaluation = evaluate(scored.conditions, next(iter(compared.earlier.values()), None))
     run.found |= {

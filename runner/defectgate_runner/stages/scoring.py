@@ -71,7 +71,7 @@ def score(run: Run, loaded: LoadedModel, store: Blobs | None) -> Scored:
 
     excused = run.spec.dataset.excuse if run.spec.dataset else []
     scores = Scores(model, probabilities[:core], tiles.core, [name for name in model.defects if name not in excused])
-    quality = Quality(scores, tiles.synthetic)
+    quality = Quality(scores)
     conditions = Conditions(scores, _shifts(scores, tiles, probabilities[core:]))
     run.judgement.judge(DISTRIBUTION, quality)
     run.judgement.judge(ACCURACY, quality)

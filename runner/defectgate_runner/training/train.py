@@ -23,6 +23,7 @@ from defectgate_runner.model.head import Head
 from defectgate_runner.model.layout import arrange
 from defectgate_runner.model.network import Backbone, empty_backbone, fit_positions
 from defectgate_runner.model.preprocess import Preprocessor
+from defectgate_runner.model.published import hub_uri
 from defectgate_runner.progress import Progress
 from defectgate_runner.request import RunRequest
 from defectgate_runner.sources import fetch
@@ -106,7 +107,7 @@ def pretrained_backbone(request: RunRequest, workdir: Path, progress: Progress) 
     path = (
         fetch(model.backbone_weights, request, workdir).path
         if model.backbone_weights
-        else fetch_hub(_published(model)).path
+        else fetch_hub(hub_uri(model.backbone)).path
     )
     try:
         tensors = arrange({}, read_checkpoint(path), model).backbone
@@ -118,11 +119,6 @@ def pretrained_backbone(request: RunRequest, workdir: Path, progress: Progress) 
     }:
         raise CannotJudge("BadCheckpoint", f"These are not the weights of {model.backbone}.", "Check --backbone.")
     return Backbone(module, fitted, Preprocessor(model, choose_device(request.device))), tensors
-
-
-def _published(model: ModelSpec) -> str:
-    tag = "" if "." in model.backbone else ".lvd142m" if "dinov2" in model.backbone else ".lvd1689m"
-    return f"hf://timm/{model.backbone}{tag}"
 
 
 def _tiles(request: RunRequest, recipe: Recipe, workdir: Path, progress: Progress) -> list[Tile]:
