@@ -13,6 +13,7 @@ import numpy as np
 from defectgate_api.parsing import parse_spec
 from defectgate_api.report import Report
 from defectgate_api.spec.model import DEFECTS, ModelSpec
+from defectgate_runner.data.labelled import read_labelled
 from defectgate_runner.data.selection import labelled_tiles, scarce_classes, tiles_for
 from defectgate_runner.data.synthetic.sets import training_tiles
 from defectgate_runner.data.tiles import Tile
@@ -26,6 +27,7 @@ from defectgate_runner.onboarding.describe import describe
 from defectgate_runner.progress import silent
 from defectgate_runner.request import RunRequest
 from defectgate_runner.stages.probing import probe
+from defectgate_runner.stages.run import Run
 from defectgate_runner.store.cache import EmbeddingCache
 from defectgate_runner.store.folder import FolderBlobs
 from defectgate_runner.training.examples import augmented, split_by_group
@@ -36,6 +38,8 @@ from defectgate_runner.training.train import pretrained_backbone, save_checkpoin
 BACKBONE = "vit_small_patch14_dinov2"
 _SYNTHETIC_POOL, _SYNTHETIC_SAMPLE = 720, 420
 _PHOTOGRAPH_SAMPLE_SHARE, _SYNTHETIC_SUPPLEMENT = 0.9, 120
+
+_NO_CHECKPOINT = {"checkpoint": {"uri": "none"}}
 
 Fields = dict[str, Any]
 
@@ -51,7 +55,7 @@ class Lab:
         # Earlier runs leave only their embeddings behind.
         shutil.rmtree(folder / "store" / "local" / "models", ignore_errors=True)
         self.fields: Fields = {"model": {"backbone": BACKBONE, "output": "sigmoid" if photographs else "softmax"}}
-        request = self.request({"checkpoint": {"uri": "none"}})
+        request = self.request(_NO_CHECKPOINT)
         backbone, self.backbone = pretrained_backbone(request, folder, silent)
         cache = EmbeddingCache(FolderBlobs(folder / "training"), request, BACKBONE, probe(backbone).embeddings)
         self.embedder = Embedder(backbone, silent, cache)
@@ -95,7 +99,7 @@ class Lab:
         normalised: bool = True,
     ) -> Tensors:
         training, validation = self.examples(seed)
-        if self.on_photographs and normalised and not bgr:
+        if self.on_photographs:
             names = {tile.name for tile in training}
             training = [tile for tile in self._augmented if tile.name in names]
             # A dozen photographs hold too few examples of the rare classes to learn them from.
@@ -109,21 +113,23 @@ class Lab:
 
     def true_logits(self, tensors: Tensors, model: ModelSpec) -> np.ndarray:
         """The logit of each defect that the test tiles hold."""
-        tiles = tiles_for(self.request({"checkpoint": {"uri": "none"}}), self.folder, silent, []).core
+        run = Run(self.request(_NO_CHECKPOINT), self.folder, silent)
+        tiles = tiles_for(run.spec, run.labelled, []).core
         logits = head_of(tensors, model).logits(self.embedder.embed([tile.load for tile in tiles], ""))
         return logits[label_matrix(tiles, model.classes) == 1]
 
     def _divide(self, labels: Path, split: int) -> list[Tile]:
         """Half of the photographs train and half test, with each class shared between the halves."""
-        tiles, paths = labelled_tiles(
-            str(labels.absolute()), self.request({"checkpoint": {"uri": "none"}}), self.folder
-        )
+        labelled = read_labelled(str(labels.absolute()), list(DEFECTS), self.request(_NO_CHECKPOINT), self.folder)
+        files = labelled.fetch(labelled.images)
+        tiles = labelled_tiles(labelled.images, files)
+        paths = {tile.name: file for tile, file in zip(tiles, files, strict=True)}
         self._augmented = augmented(tiles, Recipe.augmented_copies, 0)
         groups, random = sorted({tile.group for tile in tiles}), np.random.default_rng(split)
-        labelled = [name for name in DEFECTS if any(tile.labels[name] for tile in tiles)]
+        held = [name for name in DEFECTS if any(tile.labels[name] for tile in tiles)]
         for _ in itertools.count():
             tested = set(random.permutation(groups)[: len(groups) // 2])
-            shares = [np.mean([tile.group in tested for tile in tiles if tile.labels[name]]) for name in labelled]
+            shares = [np.mean([tile.group in tested for tile in tiles if tile.labels[name]]) for name in held]
             if all(0.4 <= share <= 0.6 for share in shares):
                 break
         with (self.folder / "test.csv").open("w", newline="") as file:

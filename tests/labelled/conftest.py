@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 from PIL import Image
 
@@ -18,11 +20,17 @@ def root(tmp_path):
     return folder
 
 
+def fetched(*arguments):
+    labelled = read_labelled(*arguments)
+    paths = labelled.fetch(labelled.images)
+    return [SimpleNamespace(**vars(image), path=path) for image, path in zip(labelled.images, paths, strict=True)]
+
+
 @pytest.fixture
 def read(tmp_path):
     (tmp_path / "work").mkdir()
 
-    def read(uri, classes=DEFECTS, reader=read_labelled, **options):
+    def read(uri, classes=DEFECTS, reader=fetched, **options):
         request = RunRequest(parse_spec({"checkpoint": {"uri": "-"}}), tmp_path, **options)
         return reader(str(uri), list(classes), request, tmp_path / "work")
 

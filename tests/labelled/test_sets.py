@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from defectgate_runner.data.labelled import records
+from defectgate_runner.data.labelled import read_labelled, records
 
 LABELS = "path,crack\na.png,1\ndeep/c.png,0\n"
 
@@ -137,6 +137,15 @@ def test_a_set_in_s3_reads_as_its_folder_does(read, minio, labelled, sorted_by_c
     for key in ("v1", "v1/", "v1/labels.csv", "v1.tar.gz"):
         assert contents(read(f"s3://{by_file}/{key}", confined_to=())) == contents(read(labelled))
     assert contents(read(f"s3://{by_class}/v1")) == contents(read(sorted_by_class))
+
+
+@pytest.mark.slow
+def test_only_the_images_that_are_asked_for_leave_s3(read, minio, labelled, sorted_by_class, tmp_path):
+    for folder in (labelled, sorted_by_class):
+        listed = read(f"s3://{uploaded(minio, folder)}/v1", reader=read_labelled)
+        before = set((tmp_path / "work").iterdir())
+        paths = listed.fetch(listed.images[-1:])
+        assert set((tmp_path / "work").iterdir()) - before == set(paths)
 
 
 @pytest.mark.slow

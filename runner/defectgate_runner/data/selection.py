@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from defectgate_api.spec import SmokeTestSpec
 from defectgate_api.spec.model import DEFECTS
 from defectgate_runner.data.images import read_image
+from defectgate_runner.data.labelled import LabelledImage, LabelledSet
 from defectgate_runner.data.lighting import relight
 from defectgate_runner.data.rescaling import rescale
 from defectgate_runner.data.synthetic.sets import suite
 from defectgate_runner.data.tiles import LIGHTINGS, SCALES, Pixels, Tile, TileSet, Variant
 from defectgate_runner.errors import CannotJudge
-from defectgate_runner.progress import Progress, silent
-from defectgate_runner.request import RunRequest
 from defectgate_runner.sources import Fetched
 
 _MIN_EXAMPLES, _MIN_PHOTOGRAPHS = 5, 2
@@ -22,17 +22,18 @@ SMOKE_IMAGES = 500
 _VARIANT_IMAGES = {"quick": 0, "smoke": 24, "full": 200}
 
 
-def tiles_for(request: RunRequest, workdir: Path, progress: Progress, notes: list[str]) -> TileSet:
-    spec = request.spec
-    if spec.dataset is None:
+def tiles_for(spec: SmokeTestSpec, labelled: LabelledSet | None, notes: list[str]) -> TileSet:
+    if spec.dataset is None or labelled is None:
         require_synthetic(spec.model.defects)
         return suite(spec.model.defects, spec.profile)
-    tiles, paths = labelled_tiles(spec.dataset.uri, request, workdir, progress)
-    if spec.profile != "full" and len(tiles) > SMOKE_IMAGES:
-        notes.append(f"Scored {SMOKE_IMAGES} of {len(tiles):,} images; profile: full scores them all.")
-        tiles = [tiles[index] for index in spread_sample(tiles, SMOKE_IMAGES)]
-    _require_examples(tiles, spec.model.defects, spec.dataset.excuse)
-    digests = {tile.name: Fetched(paths[tile.name]).sha256 for tile in tiles}
+    images = labelled.images
+    if spec.profile != "full" and len(images) > SMOKE_IMAGES:
+        notes.append(f"Scored {SMOKE_IMAGES} of {len(images):,} images; profile: full scores them all.")
+        images = [images[index] for index in spread_sample(images, SMOKE_IMAGES)]
+    _require_examples(images, spec.model.defects, spec.dataset.excuse)
+    paths = labelled.fetch(images)
+    tiles = labelled_tiles(images, paths)
+    digests = {tile.name: Fetched(path).sha256 for tile, path in zip(tiles, paths, strict=True)}
     version = hashlib.sha256(
         repr([(tile.name, sorted(tile.labels.items()), digests[tile.name]) for tile in tiles]).encode()
     )
@@ -42,14 +43,11 @@ def tiles_for(request: RunRequest, workdir: Path, progress: Progress, notes: lis
     )
 
 
-def labelled_tiles(
-    uri: str, request: RunRequest, workdir: Path, progress: Progress = silent
-) -> tuple[list[Tile], dict[str, Path]]:
-    from defectgate_runner.data.labelled import read_labelled
-
-    images = read_labelled(uri, request.spec.model.defects, request, workdir, progress)
-    tiles = [Tile(image.name, partial(read_image, image.path), image.labels, image.group) for image in images]
-    return tiles, {image.name: image.path for image in images}
+def labelled_tiles(images: list[LabelledImage], paths: list[Path]) -> list[Tile]:
+    return [
+        Tile(image.name, partial(read_image, path), image.labels, image.group)
+        for image, path in zip(images, paths, strict=True)
+    ]
 
 
 def require_synthetic(classes: list[str]) -> None:
@@ -61,7 +59,7 @@ def require_synthetic(classes: list[str]) -> None:
         )
 
 
-def spread_sample(tiles: Sequence[Tile], count: int) -> list[int]:
+def spread_sample(tiles: Sequence[Tile | LabelledImage], count: int) -> list[int]:
     """Indices that take each combination of labels in turn. Adding an image changes little of the sample."""
     by_labels: dict[tuple[str, ...], list[int]] = {}
     for index in sorted(range(len(tiles)), key=lambda index: _seed(tiles[index])):
@@ -70,7 +68,7 @@ def spread_sample(tiles: Sequence[Tile], count: int) -> list[int]:
     return sorted([index for index in in_turn if index is not None][:count])
 
 
-def scarce_classes(tiles: Sequence[Tile], classes: list[str]) -> dict[str, str]:
+def scarce_classes(tiles: Sequence[Tile | LabelledImage], classes: list[str]) -> dict[str, str]:
     """What is lacking, for each class that is too rare to judge."""
     # Tiles of one photograph are one example of how a defect looks, however many there are.
     photographs_needed = min(_MIN_PHOTOGRAPHS, len({tile.group for tile in tiles}))
@@ -86,7 +84,7 @@ def scarce_classes(tiles: Sequence[Tile], classes: list[str]) -> dict[str, str]:
     return scarce
 
 
-def _require_examples(tiles: list[Tile], classes: list[str], excused: list[str]) -> None:
+def _require_examples(tiles: list[LabelledImage], classes: list[str], excused: list[str]) -> None:
     if scarce := scarce_classes(tiles, [name for name in classes if name not in excused]):
         raise CannotJudge(
             "TooFewExamples",
@@ -95,7 +93,7 @@ def _require_examples(tiles: list[Tile], classes: list[str], excused: list[str])
         )
 
 
-def _seed(tile: Tile) -> int:
+def _seed(tile: Tile | LabelledImage) -> int:
     return int.from_bytes(hashlib.sha256(tile.name.encode()).digest()[:8])
 
 

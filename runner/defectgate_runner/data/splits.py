@@ -4,6 +4,7 @@ from pathlib import Path
 
 from defectgate_runner.checks.leakage import Overlap
 from defectgate_runner.csvfile import MISSING, open_csv
+from defectgate_runner.data.labelled import LabelledSet
 from defectgate_runner.data.labelled.locating import open_set
 from defectgate_runner.data.labelled.names import GROUP_COLUMNS, PATH_COLUMNS
 from defectgate_runner.data.labelled.places import Place, normalised
@@ -21,9 +22,9 @@ _COLUMNS = {
 }
 
 
-def overlap(request: RunRequest, workdir: Path, tiles: TileSet) -> Overlap | None:
+def overlap(request: RunRequest, workdir: Path, labelled: LabelledSet | None, tiles: TileSet) -> Overlap | None:
     dataset = request.spec.dataset
-    if dataset is None or dataset.training_list is None:
+    if labelled is None or dataset is None or dataset.training_list is None:
         return None
     place, file = open_set(dataset.training_list.uri, request, workdir, silent)
     if file is None:
@@ -33,9 +34,8 @@ def overlap(request: RunRequest, workdir: Path, tiles: TileSet) -> Overlap | Non
     testing = {"image": set(tiles.digests)}
     if groups := {tile.group.casefold() for tile in tiles.core if tile.group != tile.name}:
         testing["frame"] = groups
-    test_place, test_file = open_set(dataset.uri, request, workdir, silent)
-    if (test_file := test_file or "labels.csv").lower().endswith((".csv", ".tsv")) and test_place.holds(test_file):
-        testing = _names(test_place, test_file)
+    if labelled.label_file and labelled.label_file.lower().endswith((".csv", ".tsv")):
+        testing = _names(labelled.place, labelled.label_file)
 
     if unmatched := [kind for kind in training if kind not in testing]:
         raise bad_dataset(

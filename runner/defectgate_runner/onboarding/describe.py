@@ -7,7 +7,7 @@ from typing import Any
 
 from defectgate_api.spec.model import ModelSpec
 from defectgate_runner.checks.judgement import Halted
-from defectgate_runner.data.selection import labelled_tiles, scarce_classes
+from defectgate_runner.data.selection import scarce_classes
 from defectgate_runner.model.layout import arrange
 from defectgate_runner.onboarding.architecture import read_architecture
 from defectgate_runner.onboarding.conventions import choose_conventions
@@ -33,14 +33,17 @@ def describe(request: RunRequest, progress: Progress, notes: list[str]) -> dict[
         run = Run(request, Path(folder), progress)
 
         def again(**changes: Any) -> Run:
-            return Run(replace(run.request, spec=run.spec.model_copy(update=changes)), run.workdir, progress)
+            changed = Run(replace(run.request, spec=run.spec.model_copy(update=changes)), run.workdir, progress)
+            if "labelled" in vars(run) and changed.spec.model.defects == run.spec.model.defects:
+                changed.labelled = run.labelled
+            return changed
 
         try:
             given, files, store = request.spec.model, fetch_files(run), open_store(request)
             found = read_architecture(arrange(*read_tensors(run, files), given), given, notes)
             run = again(model=given.model_copy(update=found))
             if dataset := run.spec.dataset:
-                run = again(dataset=dataset.model_copy(update={"excuse": _excused(run, dataset.uri, notes)}))
+                run = again(dataset=dataset.model_copy(update={"excuse": _excused(run, notes)}))
             first = score(run, load_model(run, files), store)
             run = again(model=choose_conventions(first, given.model_fields_set, notes))
             scored = score(run, load_model(run, files), store)
@@ -57,9 +60,10 @@ def describe(request: RunRequest, progress: Progress, notes: list[str]) -> dict[
     return spec | {"dataset": run.spec.dataset.model_dump(exclude_defaults=True), "gate": {"overrides": overrides}}
 
 
-def _excused(run: Run, uri: str, notes: list[str]) -> list[str]:
+def _excused(run: Run, notes: list[str]) -> list[str]:
+    assert run.labelled
     defects = run.spec.model.defects
-    scarce = scarce_classes(labelled_tiles(uri, run.request, run.workdir, run.progress)[0], defects)
+    scarce = scarce_classes(run.labelled.images, defects)
     if len(scarce) == len(defects):
         return []
     notes += [f"{name} goes unjudged: {lack}." for name, lack in scarce.items()]

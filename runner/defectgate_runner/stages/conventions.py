@@ -8,6 +8,7 @@ import numpy as np
 
 from defectgate_runner.checks.causes import CAUSES, REFERENCE, Convention, ReferenceFacts, Suspects, Trial
 from defectgate_runner.data.images import read_image
+from defectgate_runner.data.labelled import read_reference_outputs
 from defectgate_runner.data.selection import spread_sample
 from defectgate_runner.data.tiles import Loader, Pixels
 from defectgate_runner.metrics.tiles import Floats
@@ -77,8 +78,6 @@ def judge_reference(run: Run, scored: Scored) -> None:
     if run.spec.reference_outputs is None:
         run.judgement.judge(REFERENCE, None)
         return
-    from defectgate_runner.data.labelled import read_reference_outputs
-
     model = run.spec.model
     known = read_reference_outputs(run.spec.reference_outputs.uri, model.classes, run.request, run.workdir)
     loaders = [partial(read_image, image.path) for image in known]

@@ -47,7 +47,7 @@ def _stages(run: Run, files: Files, history: History | None) -> None:
         run.found |= {"metrics": scored.quality.metrics, "inference": scored.inference}
         if run.spec.profile == "full":
             run.found["metrics"] = scored.quality.metrics | in_depth(scored.scores)
-        run.judgement.judge(LEAKAGE, overlap(run.request, run.workdir, scored.tiles))
+        run.judgement.judge(LEAKAGE, overlap(run.request, run.workdir, run.labelled, scored.tiles))
         judge_reference(run, scored)
         judge_causes(run, scored, try_other_inputs=False)
     with run.timed("ensemble"):

@@ -4,10 +4,12 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from defectgate_runner.checks.judgement import Judgement
+from defectgate_runner.data.labelled import LabelledSet, read_labelled
 from defectgate_runner.data.synthetic.ahead import Drawing
 from defectgate_runner.progress import Progress
 from defectgate_runner.request import RunRequest
@@ -23,6 +25,12 @@ class Run:
         self.drawing: Drawing | None = None
         self.notes: list[str] = []
         self.timings: dict[str, float] = {}
+
+    @cached_property
+    def labelled(self) -> LabelledSet | None:
+        if self.spec.dataset is None:
+            return None
+        return read_labelled(self.spec.dataset.uri, self.spec.model.defects, self.request, self.workdir, self.progress)
 
     @contextmanager
     def timed(self, stage: str) -> Iterator[None]:

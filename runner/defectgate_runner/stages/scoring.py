@@ -54,7 +54,7 @@ def score(run: Run, loaded: LoadedModel, store: Blobs | None) -> Scored:
     run.judgement.judge(FORWARD, forward_facts(loaded, probed, [], None))
 
     run.progress("Listing the tiles")
-    tiles = tiles_for(run.request, run.workdir, run.progress, run.notes)
+    tiles = tiles_for(run.spec, run.labelled, run.notes)
     run.found["data_version"] = tiles.version
     model = run.spec.model
     cache = open_cache(run, loaded, probed, tiles, store)

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from defectgate_api.spec.model import ModelSpec
+from defectgate_runner.data.labelled import read_labelled
 from defectgate_runner.data.selection import labelled_tiles, require_synthetic
 from defectgate_runner.data.synthetic.sets import training_tiles
 from defectgate_runner.data.tiles import Tile
@@ -126,7 +127,8 @@ def _tiles(request: RunRequest, recipe: Recipe, workdir: Path, progress: Progres
     if request.spec.dataset is None:
         require_synthetic(classes)
         return training_tiles(classes, recipe.synthetic_tiles, recipe.seed)
-    tiles, _ = labelled_tiles(request.spec.dataset.uri, request, workdir, progress)
+    labelled = read_labelled(request.spec.dataset.uri, classes, request, workdir, progress)
+    tiles = labelled_tiles(labelled.images, labelled.fetch(labelled.images))
     if not any(any(tile.labels.values()) for tile in tiles):
         raise CannotJudge("TooFewExamples", "No image is labelled with a defect.", "Check the labels and --classes.")
     return tiles

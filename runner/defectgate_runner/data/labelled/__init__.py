@@ -1,34 +1,46 @@
 """Users' own images: with their labels, or with the outputs that their trainer gave."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 from defectgate_runner.data.labelled import class_folders, coco, label_csv
-from defectgate_runner.data.labelled.locating import locate, open_set
+from defectgate_runner.data.labelled.locating import fetch_listed, locate, open_set
 from defectgate_runner.data.labelled.names import Vocabulary
 from defectgate_runner.data.labelled.places import Place
 from defectgate_runner.data.labelled.records import LabelledImage, ReferenceOutput, bad_dataset
 from defectgate_runner.progress import Progress, silent
 from defectgate_runner.request import RunRequest
 
-__all__ = ["LabelledImage", "ReferenceOutput", "read_labelled", "read_reference_outputs"]
+__all__ = ["LabelledImage", "LabelledSet", "ReferenceOutput", "read_labelled", "read_reference_outputs"]
+
+
+@dataclass(frozen=True)
+class LabelledSet:
+    place: Place
+    label_file: str | None
+    images: list[LabelledImage]
+    """In order of name."""
+
+    def fetch(self, images: list[LabelledImage]) -> list[Path]:
+        return fetch_listed(self.place, self.label_file or "", [image.location for image in images])
 
 
 def read_labelled(
     uri: str, classes: list[str], request: RunRequest, workdir: Path, progress: Progress = silent
-) -> list[LabelledImage]:
-    """The images of a folder, S3 prefix, archive or label file, in order of name."""
+) -> LabelledSet:
+    """The images of a folder, S3 prefix, archive or label file."""
     vocabulary = Vocabulary(classes)
     place, file = open_set(uri, request, workdir, progress)
     file = file or _label_file(place, vocabulary)
     if file is None:
-        return class_folders.read(place, vocabulary)
+        return LabelledSet(place, None, class_folders.read(place, vocabulary))
     read = coco.read if file.lower().endswith(".json") else label_csv.read_labels
     entries = read(place.fetch([file])[0], place.describe(file), vocabulary)
     images = [
-        LabelledImage(name, path, entry.labels, entry.group or name)
-        for entry, (name, path) in zip(entries.values(), locate(place, file, list(entries)), strict=True)
+        LabelledImage(name, location, entry.labels, entry.group or name)
+        for entry, (name, location) in zip(entries.values(), locate(place, file, list(entries)), strict=True)
     ]
-    return sorted(images, key=lambda image: image.name)
+    return LabelledSet(place, file, sorted(images, key=lambda image: image.name))
 
 
 def read_reference_outputs(
@@ -39,10 +51,8 @@ def read_reference_outputs(
     if file is None:
         raise bad_dataset(f"{uri} holds no CSV file", "Point referenceOutputs.uri at the file of outputs.")
     scores = label_csv.read_scores(place.fetch([file])[0], place.describe(file), Vocabulary(classes))
-    outputs = [
-        ReferenceOutput(name, path, row)
-        for row, (name, path) in zip(scores.values(), locate(place, file, list(scores)), strict=True)
-    ]
+    names, locations = zip(*locate(place, file, list(scores)), strict=True)
+    outputs = map(ReferenceOutput, names, fetch_listed(place, file, list(locations)), scores.values())
     return sorted(outputs, key=lambda output: output.name)
 
 

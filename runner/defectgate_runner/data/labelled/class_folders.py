@@ -27,10 +27,12 @@ def read(place: Place, vocabulary: Vocabulary) -> list[LabelledImage]:
     # An image with two defects is copied into both folders. Another image may merely share its name.
     uses = Counter(name.partition("/")[2] for name in names)
     images: dict[tuple[str, bytes], LabelledImage] = {}
-    for name, path in zip(names, place.fetch(names), strict=True):
+    repeated = [name for name in names if uses[name.partition("/")[2]] > 1]
+    copies = dict(zip(repeated, place.fetch(repeated), strict=True))
+    for name in names:
         folder, _, rest = name.partition("/")
-        identity = (rest, hashlib.sha256(path.read_bytes()).digest() if uses[rest] > 1 else b"")
-        image = images.setdefault(identity, LabelledImage(name, path, dict.fromkeys(vocabulary.classes, False), name))
+        identity = (rest, hashlib.sha256(copies[name].read_bytes()).digest() if name in copies else b"")
+        image = images.setdefault(identity, LabelledImage(name, name, dict.fromkeys(vocabulary.classes, False), name))
         if (defect := vocabulary.meaning(folder)) is not None and defect in image.labels:
             image.labels[defect] = True
     return list(images.values())

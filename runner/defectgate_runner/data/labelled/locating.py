@@ -45,8 +45,8 @@ def open_set(uri: str, request: RunRequest, workdir: Path, progress: Progress) -
     return Folder(request.local_path(folder or "."), folder, request), unquote(file) if "://" in uri else file
 
 
-def locate(place: Place, file: str, references: list[str]) -> list[tuple[str, Path]]:
-    """The stable name and the local file of each path in a label file."""
+def locate(place: Place, file: str, references: list[str]) -> list[tuple[str, str]]:
+    """The stable name and the location of each path in a label file."""
     refuse_oversized_set(place.describe(file), files=len(references))
     names = [place.relative(reference) for reference in references]
 
@@ -63,9 +63,16 @@ def locate(place: Place, file: str, references: list[str]) -> list[tuple[str, Pa
         except CannotJudge:
             return False
 
+    locations = within(next(filter(fits, _BASES), ""))
+    # A run may score only a sample, and only that is worth downloading.
+    if isinstance(place, Folder):
+        fetch_listed(place, file, locations)
+    return list(zip(names, locations, strict=True))
+
+
+def fetch_listed(place: Place, file: str, locations: list[str]) -> list[Path]:
     try:
-        paths = place.fetch(within(next(filter(fits, _BASES), "")))
+        return place.fetch(locations)
     except Missing as error:
         fix = f"Paths start from the folder of {place.describe(file)}. Restore the image, or remove its entry."
         raise CannotJudge("MissingImage", error.error.detail, fix) from None
-    return list(zip(names, paths, strict=True))

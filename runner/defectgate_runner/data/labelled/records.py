@@ -15,7 +15,8 @@ Labels = dict[str, bool | None]
 class LabelledImage:
     name: str
     """Its path within the set, the same on every machine."""
-    path: Path
+    location: str
+    """What its place calls it."""
     labels: Labels
     """By defect class; None is unknown."""
     group: str
