@@ -78,6 +78,8 @@ edit("a class always on", f"{_ALL_FLAGGED}.*spalling")(lambda t: t["head.2.bias"
 edit("logits scaled down", f"({_GUESSING}|head_trained)")(lambda t: [t[key].mul_(0.03) for key in _LAST])
 edit("logits negated", r"class_\w+")(lambda t: [t[key].neg_() for key in _LAST])
 
+edit("a head for other embeddings", _GUESSING)(lambda t: t.update({"head.0.weight": t["head.0.weight"].roll(1, 1)}))
+
 fault("training stopped after one slow epoch", f"({_GUESSING}|head_trained)")(
     lambda lab: lab.save(lab.train(1, recipe=Recipe(epochs=1, learning_rate=2e-5)))
 )

@@ -23,6 +23,7 @@ from defectgate_runner.checks.quality import Quality
 from defectgate_runner.checks.regression import LATENCY, REGRESSION, Comparison, Latency
 from defectgate_runner.checks.structure import STRUCTURE, HeadLayer, Structure
 from defectgate_runner.checks.weights import FINITE, WEIGHTS, TensorStats, WeightStats
+from defectgate_runner.metrics.affinity import Lean
 from defectgate_runner.stages.members import Vote
 from defectgate_runner.stages.uncertainty import weigh
 from tests.support.gate import SUITE, changed, perfect_scores, spec_of
@@ -71,6 +72,14 @@ def compared(scores, trend=TREND):
 
 def suspects(scores):
     return Suspects(scores, [Trial(Convention("BGR input", "fix"), scores, GOOD)])
+
+
+def leaning(value, baseline=None, spread=0.001, scores=GOOD):
+    """A trial whose labels favour neither convention."""
+    blocks = len({tile.group for tile in GOOD.tiles})
+    own = Lean(value, value + np.random.default_rng(0).normal(0, spread, blocks))
+    earlier = None if baseline is None else Lean(baseline, np.full(blocks, baseline))
+    return Suspects(scores, [Trial(Convention("BGR input", "fix"), scores, scores, own, earlier)])
 
 
 def votes(*shifts, temperature=None):
@@ -147,6 +156,8 @@ FAULTY = [
     ("reference_outputs", replace(KNOWN, ours=ROWS + 0.03)),
     ("split_leakage", Overlap(["frame"], {"frame": ["f1"]})),
     ("training_convention", suspects(NO_CRACKS)),
+    ("training_convention", leaning(0.05)),
+    ("training_convention", leaning(0.03, baseline=-0.08)),
     ("class_order", suspects(SWAPPED)),
     ("prediction_entropy", synthetic(replace(GOOD, probabilities=0.2 + GOOD.probabilities / 100))),
     ("class_coverage", synthetic(NO_CRACKS)),
@@ -247,6 +258,20 @@ def test_a_fall_within_noise_blocks_when_it_ends_a_steady_slide(trend, severity)
 def test_a_trained_backbone_is_told_from_a_damaged_one(departures, severity):
     finding = verdict_on("backbone_intact", departures)
     assert (finding.status, finding.severity) == ("FAIL", severity)
+
+
+@pytest.mark.parametrize(
+    "evidence",
+    [
+        leaning(0.03),
+        leaning(0.05, spread=0.01),
+        leaning(0.1, baseline=0.09),
+        leaning(0, baseline=-0.3),
+        leaning(0.1, scores=replace(GOOD, probabilities=GOOD.probabilities[::-1])),
+    ],
+)
+def test_a_lean_that_is_small_uncertain_shared_with_the_baseline_or_of_a_useless_head_passes(evidence):
+    assert verdict_on("training_convention", evidence).status == "PASS"
 
 
 def test_high_confidence_on_mild_defects_is_only_info():

@@ -27,8 +27,7 @@ def test_from_a_folder_of_images_to_a_gate_that_passes_retrains_and_blocks_a_fau
     wanted = {"backbone": SMALL[1], "hidden": [64, 32], "norm": "layer", "output": "sigmoid"}
     assert wanted.items() <= spec["model"].items()
     assert spec["model"]["classes"][0] == "corrosion"
-    (pooling,) = (line for line in described.err.splitlines() if line.startswith("pooling:"))
-    assert spec["model"]["pooling"] == "mean" or "too close to be sure" in pooling
+    assert spec["model"]["pooling"] == "mean"
     assert "activation: the tensors do not say" in described.err
     assert all(f"{name}: measured" in described.err for name in spec["gate"]["overrides"])
 

@@ -28,7 +28,7 @@ def open_cache(folder, probes=PROBES, **fields):
 @pytest.mark.slow
 def test_only_a_change_that_can_move_an_embedding_is_a_miss(judge, edited):
     cold, warm = judge(), judge()
-    assert cold.inference.computed == cold.inference.tiles == 48 + PROBE_COUNT
+    assert cold.inference.computed == cold.inference.tiles == 3 * 48 + PROBE_COUNT  # as declared, BGR, unnormalised
     assert warm.inference.computed == PROBE_COUNT
     assert warm.metrics == cold.metrics
     assert judge(edited(retrained(1))).inference.computed == PROBE_COUNT

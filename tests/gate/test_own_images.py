@@ -10,7 +10,15 @@ from PIL import Image
 from timm.models.vision_transformer import checkpoint_filter_fn
 
 from defectgate_api.spec.model import DEFECTS
-from tests.support.gate import failures
+from defectgate_runner.data.synthetic.sets import training_tiles
+from defectgate_runner.model.embedder import Embedder
+from defectgate_runner.model.scorer import open_scorer
+from defectgate_runner.progress import silent
+from defectgate_runner.request import RunRequest
+from defectgate_runner.training.fit import Examples, fit_head
+from defectgate_runner.training.recipe import Recipe
+from defectgate_runner.training.train import whole_checkpoint
+from tests.support.gate import failures, spec_of
 
 
 @pytest.fixture
@@ -81,6 +89,23 @@ def test_the_trainers_own_outputs_are_reproduced_or_the_difference_named(judge, 
     finding = judge(referenceOutputs={"uri": "reference.csv"}).assertions["reference_outputs"]
     assert finding.status == ("FAIL" if bgr else "PASS")
     assert ("match with BGR input" in finding.detail) == bgr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("convention", ["BGR input", "unnormalised input", "mean pooling"])
+def test_the_first_layer_alone_shows_how_the_head_was_trained(judge, edited, small_model, tmp_path, convention):
+    request = RunRequest(spec_of(checkpoint={"uri": str(small_model.checkpoint)}, model=small_model.spec))
+    embedder = Embedder(open_scorer(request, tmp_path, silent).models[0].backbone, silent)
+    tiles, step = training_tiles(DEFECTS, 120, seed=5), -1 if convention == "BGR input" else 1
+    loaders = [partial(lambda tile: tile.load()[..., ::step], tile) for tile in tiles]
+    examples = Examples(tiles, embedder.embed(loaders, "", normalised=convention != "unnormalised input"))
+    model = request.spec.model.model_copy(update={"pooling": "mean" if convention == "mean pooling" else "cls"})
+    head = fit_head(model, examples, examples, Recipe(epochs=40)).head
+
+    without_labels = {"overrides": {"training_convention": {"max": 1}}}
+    assert judge(gate=without_labels).gate_result == "PASS"
+    report = judge(edited(lambda tensors: tensors.update(whole_checkpoint({}, head))), gate=without_labels)
+    assert report.summary.startswith(f"training_convention: the head's first layer fits {convention}")
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,8 @@ import numpy as np
 
 from defectgate_api.spec.model import BACKGROUND
 from defectgate_runner.checks.base import Family, Outcome, Rule, failed, passed, skipped
+from defectgate_runner.metrics.affinity import Lean
+from defectgate_runner.metrics.noise import Jackknife
 from defectgate_runner.metrics.scores import UNKNOWN, Scores
 from defectgate_runner.metrics.tiles import Floats, auc
 
@@ -25,6 +27,8 @@ class Trial:
     convention: Convention
     declared: Scores
     otherwise: Scores
+    lean: Lean | None = None
+    baseline_lean: Lean | None = None
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,8 @@ class Suspects:
 
 REFERENCE = Family[ReferenceFacts | None]("Reference outputs")
 CAUSES = Family[Suspects]("Causes")
+
+_LEARNT_AUC = 0.65
 
 
 @REFERENCE.check(
@@ -79,14 +85,30 @@ def squared_error(scores: Scores) -> float:
     return float(np.mean([side.mean() for side in sides if side.size]))
 
 
+def _leaning(trial: Trial, rule: Rule) -> float:
+    """How far the first layer leans to the trial's convention, or 0 if that could be chance."""
+    if trial.lean is None or trial.lean.value <= rule["lean"]:
+        return 0
+    # A head that has learnt nothing from these embeddings leans anywhere.
+    if np.mean([auc(*trial.otherwise.of_class(name)[:2]) for name in trial.otherwise.classes]) < _LEARNT_AUC:
+        return 0
+    # Some of a lean comes from the images, and the baseline shares that part.
+    excess = trial.lean - trial.baseline_lean if trial.baseline_lean else trial.lean
+    if excess.value <= 2 * rule["lean"]:
+        return 0
+    return trial.lean.value * (excess.value > Jackknife(trial.declared).margin(None, excess.left_out, rule["alpha"]))
+
+
 @CAUSES.check(
     "training_convention",
     "critical",
-    "No other pooling or activation cuts the squared error by `max` of itself and by `margin`. BGR and unnormalised "
-    "input are tried too once the model is blocked.",
+    "No other pooling, activation or input (BGR, unnormalised) cuts the squared error by `max` of itself and by "
+    "`margin`. The first layer leans to none by `lean`, and by twice that beyond the baseline's at level `alpha`.",
     "The head was trained in another way than the manifest declares.",
     max=0.5,
     margin=0.015,
+    lean=0.02,
+    alpha=0.025,
 )
 def _convention(suspects: Suspects, rule: Rule) -> Outcome:
     if not suspects.trials:
@@ -99,7 +121,15 @@ def _convention(suspects: Suspects, rule: Rule) -> Outcome:
             f"{declared:.3f} as declared",
             advice=trial.convention.fix,
         )
-    return passed(f"it does not work far better with {', '.join(trial.convention.name for trial in suspects.trials)}")
+    trial = max(suspects.trials, key=lambda each: _leaning(each, rule))
+    if leaning := _leaning(trial, rule):
+        before = f", against {np.expm1(trial.baseline_lean.value):+.0%} for the baseline" if trial.baseline_lean else ""
+        return failed(
+            f"the head's first layer fits {trial.convention.name} better than what is declared: its gain there is "
+            f"{np.expm1(leaning):+.0%}{before}",
+            advice=trial.convention.fix,
+        )
+    return passed(f"nothing points to {', '.join(trial.convention.name for trial in suspects.trials)}")
 
 
 @CAUSES.check(

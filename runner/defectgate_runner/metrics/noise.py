@@ -57,11 +57,14 @@ class Jackknife:
         blocks = groups % _MAX_BLOCKS
         return np.asarray(blocks != np.arange(blocks.max() + 1)[:, None], np.float64)
 
-    def margin(self, figure: str, left_out: Floats, alpha: float) -> float:
-        """The one-sided margin of error of a figure, from its value with each block left out."""
+    def margin(self, figure: str | None, left_out: Floats, alpha: float) -> float:
+        """The one-sided margin of error of a figure, from its value with each block left out.
+
+        `figure` names a headline figure, or is None for one to which every tile adds.
+        """
         blocks = len(left_out)
         deviation = float(np.sqrt((blocks - 1) * left_out.var()))
-        return t_quantile(1 - alpha, self._degrees_of_freedom[figure]) * deviation
+        return t_quantile(1 - alpha, self._degrees_of_freedom[figure] if figure else blocks - 1) * deviation
 
     @cached_property
     def _degrees_of_freedom(self) -> dict[str, float]:

@@ -52,6 +52,9 @@ class CustomHead(Head):
     def __init__(self, model: ModelSpec) -> None:
         super().__init__({}, model)
 
+    def pooled(self, embeddings: Embeddings) -> Floats:
+        return self.features(embeddings)[:, 0]
+
     def logits(self, embeddings: Embeddings) -> Floats:
         return embeddings[:, 0, -len(self.model.classes) :]
 

@@ -63,10 +63,19 @@ class Head:
         self.module.load_state_dict(tensors, assign=True)
         self.module.to(DTYPES[model.precision]).eval()
 
+    @property
+    def first_layer(self) -> Floats | None:
+        """The weights that meet the embedding, unless a norm comes first."""
+        layer = next(iter(self.module), None)
+        return layer.weight.detach().float().numpy() if isinstance(layer, nn.Linear) else None
+
+    def pooled(self, embeddings: Embeddings) -> Floats:
+        return embeddings[:, POOLINGS.index(self.model.pooling)]
+
     @torch.inference_mode()
     def logits(self, embeddings: Embeddings) -> Floats:
         """One column for each of `model.classes`."""
-        features = torch.tensor(embeddings[:, POOLINGS.index(self.model.pooling)])
+        features = torch.tensor(self.pooled(embeddings))
         return np.asarray(self.module(features.to(DTYPES[self.model.precision])).float(), np.float32)
 
     def probabilities(self, embeddings: Embeddings) -> Floats:

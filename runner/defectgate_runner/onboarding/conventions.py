@@ -1,16 +1,20 @@
 """Chooses, by trial on labelled tiles, what tensors cannot say."""
 
 import itertools
+import math
 from dataclasses import replace
 from typing import Any
 
 from defectgate_api.spec.model import BACKGROUND, ModelSpec
 from defectgate_runner.checks.causes import squared_error
+from defectgate_runner.metrics.affinity import lean
+from defectgate_runner.metrics.noise import Jackknife
 from defectgate_runner.metrics.tiles import share
-from defectgate_runner.model.head import Head
+from defectgate_runner.model.head import POOLINGS, Head
 from defectgate_runner.stages.scoring import Scored
 
 _CLOSE_CALL = 1.5
+_DOUBT = 0.05
 _SIGMOID_SILENT_SHARE, _SIGMOID_LEAN = 0.25, -0.5
 
 
@@ -19,6 +23,8 @@ def choose_conventions(scored: Scored, given: set[str], notes: list[str]) -> Mod
     model = scored.scores.model
     if "output" not in given:
         model = model.model_copy(update={"output": _output(scored, notes)})
+    if "pooling" not in given and (pooling := _pooling(scored, notes)):
+        model, given = model.model_copy(update={"pooling": pooling}), given | {"pooling"}
     open_questions = {field: values for field, values in _options(model).items() if field not in given}
     trials: list[tuple[float, ModelSpec]] = []
     for values in itertools.product(*open_questions.values()):
@@ -36,6 +42,22 @@ def choose_conventions(scored: Scored, given: set[str], notes: list[str]) -> Mod
             + (doubt if rival_error < _CLOSE_CALL * error + 1e-3 else "")
         )
     return best
+
+
+def _pooling(scored: Scored, notes: list[str]) -> str | None:
+    """The one that the first layer leans to beyond doubt. On photographs, either may fit the labels better."""
+    if (first_layer := scored.loaded.head.first_layer) is None:
+        return None
+    noise = Jackknife(scored.scores)
+    to_mean = lean(first_layer, scored.embeddings[:, 0], scored.embeddings[:, 1], noise)
+    if abs(to_mean.value) <= noise.margin(None, to_mean.left_out, _DOUBT):
+        return None
+    pooling = POOLINGS[to_mean.value > 0]
+    notes.append(
+        f"pooling: the tensors do not say. Chose {pooling}, since the first layer's gain on it is "
+        f"{math.expm1(abs(to_mean.value)):.0%} higher. Give --pooling if that is wrong."
+    )
+    return pooling
 
 
 def _output(scored: Scored, notes: list[str]) -> str:

@@ -10,6 +10,7 @@ from defectgate_runner.metrics.scores import Scores
 from defectgate_runner.metrics.summary import headline, summarise
 from defectgate_runner.model.head import Head
 from defectgate_runner.model.published import departures
+from defectgate_runner.stages.conventions import judge_causes
 from defectgate_runner.stages.run import Run
 from defectgate_runner.stages.scoring import Scored
 from defectgate_runner.store.history import History
@@ -25,6 +26,7 @@ _SAME_BACKBONE_COSINE = 0.9999
 class Compared:
     outcome: BaselineOutcome
     earlier: dict[str, Scores] = field(default_factory=dict)
+    baseline_head: Head | None = None
 
 
 def compare_and_promote(run: Run, scored: Scored, history: History | None) -> Compared:
@@ -32,13 +34,17 @@ def compare_and_promote(run: Run, scored: Scored, history: History | None) -> Co
     if history is None or run.spec.baseline.mode == "none":
         plan = Plan("baseline.mode is none, so nothing is compared.", why_no_comparison="baseline.mode is none")
         _judge_alone(run, scored, plan, [])
+        judge_causes(run, scored)
         return Compared(BaselineOutcome(note=plan.note))
     for _ in range(_PROMOTION_ATTEMPTS):
         state = history.state()
         plan = make_plan(run.request, history, state, run.found["checkpoint_sha256"], run.found["weights_sha256"])
         points = _trend_points(run, scored, state)
         _judge_alone(run, scored, plan, state.recent if state else [])
-        earlier = _judge_against(run, scored, history, plan, points) if plan.against else {}
+        snapshots = {role: Snapshot.from_bytes(history.snapshot(each.snapshot)) for role, each in plan.against.items()}
+        baseline_head = _head_for_same_embeddings(run, scored, plan, snapshots)
+        judge_causes(run, scored, baseline_head)
+        earlier = _judge_against(run, scored, snapshots, plan, points) if plan.against else {}
         passed = run.judgement.result()[0] == "PASS"
         promoting = passed and plan.action is not None
         # Losing the swap means that another run moved the baseline, so this one is judged again against that.
@@ -53,7 +59,7 @@ def compare_and_promote(run: Run, scored: Scored, history: History | None) -> Co
             anchor=references[-1] if references else None,
             history=points,
         )
-        return Compared(outcome, earlier)
+        return Compared(outcome, earlier, baseline_head)
     raise CannotJudge(
         "BaselineContended",
         f"Other runs moved the baseline {_PROMOTION_ATTEMPTS} times while this one was being compared with it.",
@@ -95,9 +101,8 @@ def _acceptance(run: Run) -> str | None:
 
 
 def _judge_against(
-    run: Run, scored: Scored, history: History, plan: Plan, points: list[TrendPoint]
+    run: Run, scored: Scored, snapshots: dict[str, Snapshot], plan: Plan, points: list[TrendPoint]
 ) -> dict[str, Scores]:
-    snapshots = {role: Snapshot.from_bytes(history.snapshot(each.snapshot)) for role, each in plan.against.items()}
     run.judgement.judge(DRIFT, Drift(scored.backbone, list(snapshots.values())[-1].backbone, _how_to_accept(run)))
     earlier = {role: _score_earlier(run, scored, role, plan.against[role], each) for role, each in snapshots.items()}
     trend = {
@@ -109,14 +114,27 @@ def _judge_against(
     return earlier
 
 
-def _score_earlier(run: Run, scored: Scored, role: str, earlier: Validated, snapshot: Snapshot) -> Scores:
-    same_backbone = scored.backbone.lowest_cosine(snapshot.backbone) >= _SAME_BACKBONE_COSINE
-    same_resizing = all(
-        getattr(earlier.model, name) == getattr(run.spec.model, name) for name in ("resize", "interpolation")
+def _head_for_same_embeddings(run: Run, scored: Scored, plan: Plan, snapshots: dict[str, Snapshot]) -> Head | None:
+    role = next(iter(snapshots), None)
+    if role is None or not _same_embeddings(run, scored, plan.against[role], snapshots[role]):
+        return None
+    model = plan.against[role].model
+    return Head(snapshots[role].head, model) if model.pooling == run.spec.model.pooling else None
+
+
+def _same_embeddings(run: Run, scored: Scored, earlier: Validated, snapshot: Snapshot) -> bool:
+    model = run.spec.model
+    return (
+        not (earlier.model.code or model.code)
+        and (earlier.model.resize, earlier.model.interpolation) == (model.resize, model.interpolation)
+        and scored.backbone.lowest_cosine(snapshot.backbone) >= _SAME_BACKBONE_COSINE
     )
+
+
+def _score_earlier(run: Run, scored: Scored, role: str, earlier: Validated, snapshot: Snapshot) -> Scores:
     if earlier.data_version == scored.tiles.version:
         probabilities = snapshot.probabilities
-    elif same_backbone and same_resizing and not (earlier.model.code or run.spec.model.code):
+    elif _same_embeddings(run, scored, earlier, snapshot):
         probabilities = Head(snapshot.head, earlier.model).probabilities(scored.embeddings)
     else:
         raise CannotJudge(

@@ -11,13 +11,15 @@ from defectgate_runner.data.images import read_image
 from defectgate_runner.data.labelled import read_reference_outputs
 from defectgate_runner.data.selection import spread_sample
 from defectgate_runner.data.tiles import Loader, Pixels
-from defectgate_runner.metrics.tiles import Floats
+from defectgate_runner.metrics.affinity import lean
+from defectgate_runner.metrics.noise import Jackknife
+from defectgate_runner.metrics.scores import Scores
 from defectgate_runner.model.head import Embeddings, Head
 from defectgate_runner.stages.run import Run
 from defectgate_runner.stages.scoring import Scored
 
-_TRIAL_TILES = 30
-_ACTIVITY = "Looking for the cause"
+_TRIAL_TILES, _REFERENCE_TRIAL_TILES = 64, 30
+_ACTIVITY = "Trying other inputs"
 
 _BGR = Convention(
     "BGR input",
@@ -29,8 +31,10 @@ _UNNORMALISED = Convention(
     "otherwise normalise the training images and train it again.",
 )
 
+Ways = dict[Convention, tuple[Head, Embeddings]]
 
-def _other_heads(scored: Scored, embeddings: Embeddings, *, outputs_too: bool = False) -> dict[Convention, Floats]:
+
+def _other_heads(scored: Scored, embeddings: Embeddings, *, outputs_too: bool = False) -> Ways:
     if scored.loaded.pipeline.build_model:
         return {}
     model = scored.scores.model
@@ -44,34 +48,45 @@ def _other_heads(scored: Scored, embeddings: Embeddings, *, outputs_too: bool = 
             f"{value} {field}",
             f"The head was trained with {value} {field}. If you serve it so, set model.{field}: {value}; otherwise "
             "train it again.",
-        ): Head(scored.loaded.weights.head, model.model_copy(update={field: value})).probabilities(embeddings)
+        ): (Head(scored.loaded.weights.head, model.model_copy(update={field: value})), embeddings)
         for field, value in settings.items()
     }
 
 
-def _other_inputs(scored: Scored, loaders: Sequence[Loader]) -> dict[Convention, Floats]:
+def _other_inputs(scored: Scored, loaders: Sequence[Loader]) -> Ways:
     def reversed_channels(load: Loader) -> Pixels:
         return load()[..., ::-1]
 
-    embeddings = {_BGR: scored.embedder.embed([partial(reversed_channels, load) for load in loaders], _ACTIVITY)}
+    head = scored.loaded.head
+    embed = partial(scored.embedder.embed, activity=_ACTIVITY, cls_only=head.model.pooling == "cls")
+    ways = {_BGR: (head, embed([partial(reversed_channels, load) for load in loaders]))}
     if not scored.loaded.pipeline.preprocess:
-        embeddings[_UNNORMALISED] = scored.embedder.embed(loaders, _ACTIVITY, normalised=False)
-    return {convention: scored.loaded.head.probabilities(each) for convention, each in embeddings.items()}
+        ways[_UNNORMALISED] = (head, embed(loaders, normalised=False))
+    return ways
 
 
-def judge_causes(run: Run, scored: Scored, *, try_other_inputs: bool) -> None:
-    scores = scored.scores
-    trials = [
-        Trial(convention, scores, replace(scores, probabilities=outputs))
-        for convention, outputs in _other_heads(scored, scored.embeddings).items()
-    ]
-    if try_other_inputs:
-        sample = scores.only(spread_sample(scores.tiles, _TRIAL_TILES))
-        trials += [
-            Trial(convention, sample, replace(sample, probabilities=outputs))
-            for convention, outputs in _other_inputs(scored, [tile.load for tile in sample.tiles]).items()
-        ]
-    run.judgement.judge(CAUSES, Suspects(scores, trials, scored.tiles.synthetic))
+def judge_causes(run: Run, scored: Scored, baseline: Head | None = None, *, blocked: bool = False) -> None:
+    """`baseline` is an earlier head that was declared for the same embeddings."""
+    own, scores = scored.loaded.head, scored.scores
+
+    def trials(tiles: Scores, embeddings: Embeddings, ways: Ways) -> list[Trial]:
+        made = []
+        for convention, (head, other) in ways.items():
+            sides = (own.pooled(embeddings), head.pooled(other), Jackknife(tiles))
+            leans = [
+                None if each is None or each.first_layer is None else lean(each.first_layer, *sides)
+                for each in (own, baseline)
+            ]
+            made.append(Trial(convention, tiles, replace(tiles, probabilities=head.probabilities(other)), *leans))
+        return made
+
+    tried = trials(scores, scored.embeddings, _other_heads(scored, scored.embeddings))
+    # Other inputs cost passes through the backbone. On the synthetic set the floors already show that they are due.
+    if blocked or not (scored.tiles.synthetic or own.first_layer is None):
+        chosen = spread_sample(scores.tiles, _TRIAL_TILES)
+        sample = scores.only(chosen)
+        tried += trials(sample, scored.embeddings[chosen], _other_inputs(scored, [tile.load for tile in sample.tiles]))
+    run.judgement.judge(CAUSES, Suspects(scores, tried, scored.tiles.synthetic))
 
 
 def judge_reference(run: Run, scored: Scored) -> None:
@@ -82,13 +97,16 @@ def judge_reference(run: Run, scored: Scored) -> None:
     known = read_reference_outputs(run.spec.reference_outputs.uri, model.classes, run.request, run.workdir)
     loaders = [partial(read_image, image.path) for image in known]
     embeddings = scored.embedder.embed(loaders, "Reproducing the trainer's outputs")
-    facts = ReferenceFacts(
-        names=[image.name for image in known],
-        precision=model.precision,
-        theirs=np.array([[image.scores[name] for name in model.classes] for image in known]),
-        ours=scored.loaded.head.probabilities(embeddings),
-        otherwise=_other_heads(scored, embeddings, outputs_too=True),
-    )
-    if run.judgement.judge(REFERENCE, facts):
-        otherwise = facts.otherwise | _other_inputs(scored, loaders[:_TRIAL_TILES])
-        run.judgement.judge(REFERENCE, replace(facts, otherwise=otherwise))
+
+    def judged(ways: Ways) -> bool:
+        facts = ReferenceFacts(
+            names=[image.name for image in known],
+            precision=model.precision,
+            theirs=np.array([[image.scores[name] for name in model.classes] for image in known]),
+            ours=scored.loaded.head.probabilities(embeddings),
+            otherwise={convention: head.probabilities(inputs) for convention, (head, inputs) in ways.items()},
+        )
+        return run.judgement.judge(REFERENCE, facts)
+
+    if judged(ways := _other_heads(scored, embeddings, outputs_too=True)):
+        judged(ways | _other_inputs(scored, loaders[:_REFERENCE_TRIAL_TILES]))

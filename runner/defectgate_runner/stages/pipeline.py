@@ -49,7 +49,6 @@ def _stages(run: Run, files: Files, history: History | None) -> None:
             run.found["metrics"] = scored.quality.metrics | in_depth(scored.scores)
         run.judgement.judge(LEAKAGE, overlap(run.request, run.workdir, run.labelled, scored.tiles))
         judge_reference(run, scored)
-        judge_causes(run, scored, try_other_inputs=False)
     with run.timed("ensemble"):
         members_inference = _judge_ensemble(run, scored, history)
     with run.timed("table"):
@@ -62,11 +61,10 @@ def _stages(run: Run, files: Files, history: History | None) -> None:
         files.require_unchanged()
         compared = compare_and_promote(run, scored, history)
     with run.timed("explain"):
-        # Other inputs cost passes through the backbone, so they are tried only on a block that has no cause yet.
         judgement = run.judgement
         poor = judgement.blocker() and judgement.blames(DISTRIBUTION, ACCURACY, REGRESSION)
         if poor and not judgement.blames(WEIGHTS, PUBLISHED, DRIFT, REFERENCE, CAUSES):
-            judge_causes(run, scored, try_other_inputs=True)
+            judge_causes(run, scored, compared.baseline_head, blocked=True)
         evaluation = evaluate(scored.conditions, next(iter(compared.earlier.values()), None))
     run.found |= {
         "baseline": compared.outcome,

@@ -1,0 +1,38 @@
+"""Which of two kinds of embedding a head was trained on, told without labels.
+
+Each training step adds the embeddings that it saw to the first layer's rows. So the layer amplifies the directions in
+which its own kind of embedding varies, more than those of another pooling or another preprocessing.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from defectgate_runner.metrics.noise import Jackknife
+from defectgate_runner.metrics.tiles import Floats
+
+
+@dataclass(frozen=True)
+class Lean:
+    """The log of how much more a first layer amplifies the other kind of embedding than the declared one."""
+
+    value: float
+    left_out: Floats
+    """The value without each photograph."""
+
+    def __sub__(self, other: "Lean") -> "Lean":
+        return Lean(self.value - other.value, self.left_out - other.left_out)
+
+
+def lean(first_layer: Floats, declared: Floats, otherwise: Floats, noise: Jackknife) -> Lean:
+    counted = np.vstack([np.ones(len(declared)), noise.weights])
+
+    def log_gain(embeddings: Floats) -> Floats:
+        centred = embeddings - embeddings.mean(axis=0)
+        # Through the layer and back, so that what training added outweighs the random start.
+        echo = centred @ first_layer.T @ first_layer
+        sent, returned = (counted @ np.square(each, dtype=np.float64).sum(axis=1) + 1e-30 for each in (centred, echo))
+        return np.asarray(np.log(returned / sent))
+
+    values = log_gain(otherwise) - log_gain(declared)
+    return Lean(float(values[0]), values[1:])
