@@ -47,7 +47,7 @@ def describe(request: RunRequest, progress: Progress, notes: list[str]) -> dict[
             first = score(run, load_model(run, files), store)
             run = again(model=choose_conventions(first, given.model_fields_set, notes))
             scored = score(run, load_model(run, files), store)
-            judge_causes(run, scored, blocked=run.judgement.blocker() is not None)
+            judge_causes(run, scored)
         except Halted:
             raise _refusal(run) from None
     if run.judgement.blocker():

@@ -26,7 +26,6 @@ _SAME_BACKBONE_COSINE = 0.9999
 class Compared:
     outcome: BaselineOutcome
     earlier: dict[str, Scores] = field(default_factory=dict)
-    baseline_head: Head | None = None
 
 
 def compare_and_promote(run: Run, scored: Scored, history: History | None) -> Compared:
@@ -42,9 +41,8 @@ def compare_and_promote(run: Run, scored: Scored, history: History | None) -> Co
         points = _trend_points(run, scored, state)
         _judge_alone(run, scored, plan, state.recent if state else [])
         snapshots = {role: Snapshot.from_bytes(history.snapshot(each.snapshot)) for role, each in plan.against.items()}
-        baseline_head = _head_for_same_embeddings(run, scored, plan, snapshots)
-        judge_causes(run, scored, baseline_head)
         earlier = _judge_against(run, scored, snapshots, plan, points) if plan.against else {}
+        judge_causes(run, scored, _head_for_same_embeddings(run, scored, plan, snapshots))
         passed = run.judgement.result()[0] == "PASS"
         promoting = passed and plan.action is not None
         # Losing the swap means that another run moved the baseline, so this one is judged again against that.
@@ -59,7 +57,7 @@ def compare_and_promote(run: Run, scored: Scored, history: History | None) -> Co
             anchor=references[-1] if references else None,
             history=points,
         )
-        return Compared(outcome, earlier, baseline_head)
+        return Compared(outcome, earlier)
     raise CannotJudge(
         "BaselineContended",
         f"Other runs moved the baseline {_PROMOTION_ATTEMPTS} times while this one was being compared with it.",

@@ -6,7 +6,13 @@ from functools import partial
 
 import numpy as np
 
+from defectgate_runner.checks.accuracy import ACCURACY
 from defectgate_runner.checks.causes import CAUSES, REFERENCE, Convention, ReferenceFacts, Suspects, Trial
+from defectgate_runner.checks.distribution import DISTRIBUTION
+from defectgate_runner.checks.drift import DRIFT, PUBLISHED
+from defectgate_runner.checks.judgement import Judgement
+from defectgate_runner.checks.regression import REGRESSION
+from defectgate_runner.checks.weights import WEIGHTS
 from defectgate_runner.data.images import read_image
 from defectgate_runner.data.labelled import read_reference_outputs
 from defectgate_runner.data.selection import spread_sample
@@ -65,7 +71,7 @@ def _other_inputs(scored: Scored, loaders: Sequence[Loader]) -> Ways:
     return ways
 
 
-def judge_causes(run: Run, scored: Scored, baseline: Head | None = None, *, blocked: bool = False) -> None:
+def judge_causes(run: Run, scored: Scored, baseline: Head | None = None) -> None:
     """`baseline` is an earlier head that was declared for the same embeddings."""
     own, scores = scored.loaded.head, scored.scores
 
@@ -81,12 +87,21 @@ def judge_causes(run: Run, scored: Scored, baseline: Head | None = None, *, bloc
         return made
 
     tried = trials(scores, scored.embeddings, _other_heads(scored, scored.embeddings))
-    # Other inputs cost passes through the backbone. On the synthetic set the floors already show that they are due.
-    if blocked or not (scored.tiles.synthetic or own.first_layer is None):
+    run.judgement.judge(CAUSES, Suspects(scores, tried, scored.tiles.synthetic))
+    if _other_inputs_can_tell(run.judgement, scored):
         chosen = spread_sample(scores.tiles, _TRIAL_TILES)
         sample = scores.only(chosen)
         tried += trials(sample, scored.embeddings[chosen], _other_inputs(scored, [tile.load for tile in sample.tiles]))
-    run.judgement.judge(CAUSES, Suspects(scores, tried, scored.tiles.synthetic))
+        run.judgement.judge(CAUSES, Suspects(scores, tried, scored.tiles.synthetic))
+
+
+def _other_inputs_can_tell(judgement: Judgement, scored: Scored) -> bool:
+    """They cost passes through the backbone, which a block that has its cause does not need."""
+    if judgement.blocker():
+        has_cause = judgement.blames(WEIGHTS, PUBLISHED, DRIFT, REFERENCE, CAUSES)
+        return judgement.blames(DISTRIBUTION, ACCURACY, REGRESSION) and not has_cause
+    # The synthetic set's floors stop a head that other inputs would suit better. A few photographs cannot.
+    return not scored.tiles.synthetic and scored.loaded.head.first_layer is not None
 
 
 def judge_reference(run: Run, scored: Scored) -> None:

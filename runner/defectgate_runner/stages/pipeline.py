@@ -3,20 +3,14 @@
 import torch
 
 from defectgate_api.report import Inference
-from defectgate_runner.checks.accuracy import ACCURACY
-from defectgate_runner.checks.causes import CAUSES, REFERENCE
-from defectgate_runner.checks.distribution import DISTRIBUTION
-from defectgate_runner.checks.drift import DRIFT, PUBLISHED
 from defectgate_runner.checks.ensemble import ENSEMBLE, MEMBERS, REVIEW_COLUMNS
 from defectgate_runner.checks.leakage import LEAKAGE
-from defectgate_runner.checks.regression import REGRESSION
 from defectgate_runner.checks.table import TABLE
-from defectgate_runner.checks.weights import WEIGHTS
 from defectgate_runner.data.splits import overlap
 from defectgate_runner.errors import CannotJudge
 from defectgate_runner.stages.artifact import Files
 from defectgate_runner.stages.comparison import compare_and_promote
-from defectgate_runner.stages.conventions import judge_causes, judge_reference
+from defectgate_runner.stages.conventions import judge_reference
 from defectgate_runner.stages.evaluation import evaluate, in_depth
 from defectgate_runner.stages.loading import load_model
 from defectgate_runner.stages.members import collect_votes
@@ -61,10 +55,6 @@ def _stages(run: Run, files: Files, history: History | None) -> None:
         files.require_unchanged()
         compared = compare_and_promote(run, scored, history)
     with run.timed("explain"):
-        judgement = run.judgement
-        poor = judgement.blocker() and judgement.blames(DISTRIBUTION, ACCURACY, REGRESSION)
-        if poor and not judgement.blames(WEIGHTS, PUBLISHED, DRIFT, REFERENCE, CAUSES):
-            judge_causes(run, scored, compared.baseline_head, blocked=True)
         evaluation = evaluate(scored.conditions, next(iter(compared.earlier.values()), None))
     run.found |= {
         "baseline": compared.outcome,
