@@ -132,6 +132,11 @@ def _convention(suspects: Suspects, rule: Rule) -> Outcome:
     return passed(f"nothing points to {', '.join(trial.convention.name for trial in suspects.trials)}")
 
 
+def _gaps(truth: np.ndarray, outputs: Floats) -> Floats:
+    """How much higher each output is on the tiles with a class than on those without."""
+    return np.asarray(outputs[truth == 1].mean(axis=0) - outputs[truth == 0].mean(axis=0))
+
+
 @CAUSES.check(
     "class_order",
     "critical",
@@ -166,7 +171,10 @@ def _class_order(suspects: Suspects, rule: Rule) -> Outcome:
         sound = moved.size and (
             reached.min() >= rule["synthetic_auc"] if suspects.synthetic else reached.mean() >= rule["auc"]
         )
-        if sound and (reached - fit[moved, own[moved]]).mean() > rule["max"]:
+        # An output that never fires can still rank a class well. The class's own output must tell less of it.
+        gaps = np.array([_gaps(truth, scores.probabilities) for truth in truths.values()])
+        fires = gaps[moved, best[moved]].sum() > max(gaps[moved, own[moved]].sum(), 0)
+        if sound and fires and (reached - fit[moved, own[moved]]).mean() > rule["max"]:
             names = list(truths)
             return failed(", ".join(f"the {outputs[best[row]]} output detects {names[row]}" for row in moved))
     return passed("each output detects its own class")
