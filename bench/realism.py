@@ -21,14 +21,18 @@ from defectgate_runner.training.train import pretrained_backbone, train
 def main(labels: str, backbone: str = "vit_small_patch14_dinov2") -> None:
     fields = {"checkpoint": {"uri": "none"}, "dataset": {"uri": labels}}
     request = RunRequest(parse_spec(fields | {"model": {"backbone": backbone, "output": "sigmoid"}}))
-    model, tiles = request.spec.model, suite(DEFECTS, "quick").core
-    embeddings = Embedder(pretrained_backbone(request, Path(), silent)[0], silent).embed([t.load for t in tiles], "")
+    model, tuned_on = request.spec.model, suite(DEFECTS, "quick").core
+    # The full profile's second round has the same layout and other seeds.
+    fresh = suite(DEFECTS, "full").core[len(tuned_on) : 2 * len(tuned_on)]
+    embedder = Embedder(pretrained_backbone(request, Path(), silent)[0], silent)
     heads = train(request, Recipe(augmented_copies=0), silent, members=5).heads
-    outputs = [Head(each.fitted.head, model).probabilities(embeddings) for each in heads]
-    for name in DEFECTS:
-        learnt = [each for each, head in zip(outputs, heads, strict=True) if name not in head.unlearnt]
-        if figures := [headline(Scores(model, each, tiles, [name]))["macro_ap"] for each in learnt]:
-            print(f"{name}: median {np.median(figures):.2f}, from {min(figures):.2f} to {max(figures):.2f}")
+    for title, tiles in {"core": tuned_on, "other seeds": fresh}.items():
+        embeddings = embedder.embed([tile.load for tile in tiles], "")
+        outputs = [Head(each.fitted.head, model).probabilities(embeddings) for each in heads]
+        for name in DEFECTS:
+            learnt = [each for each, head in zip(outputs, heads, strict=True) if name not in head.unlearnt]
+            if figures := [headline(Scores(model, each, tiles, [name]))["macro_ap"] for each in learnt]:
+                print(f"{title}, {name}: median {np.median(figures):.2f}, {min(figures):.2f} to {max(figures):.2f}")
 
 
 if __name__ == "__main__":

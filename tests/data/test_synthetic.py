@@ -1,5 +1,7 @@
 import hashlib
+import itertools
 from collections import Counter
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -9,23 +11,27 @@ from defectgate_runner.data import synthetic
 from defectgate_runner.data.probes import probe_images
 from defectgate_runner.data.rescaling import rescale
 from defectgate_runner.data.selection import spread_sample
+from defectgate_runner.data.synthetic import scene
+from defectgate_runner.data.synthetic.canvas import TILE_SIDE
+from defectgate_runner.data.synthetic.scene import Scene
 from defectgate_runner.data.synthetic.sets import suite, training_tiles
 from defectgate_runner.metrics.regions import regions
 from tests.support.gate import SUITE
 
 PINNED = {
-    "1": [
-        (119.46, 17.55),
-        (121.59, 24.5),
-        (119.82, 30.68),
-        (105.53, 15.39),
-        (145.98, 13.85),
-        (77.34, 18.2),
-        (52.6, 10.41),
-        (116.03, 19.79),
-        (119.61, 23.51),
+    "2": [
+        (119.03, 20.2),
+        (118.91, 29.06),
+        (116.2, 34.12),
+        (105.21, 18.23),
+        (145.55, 16.42),
+        (74.95, 20.12),
+        (50.93, 11.87),
+        (117.47, 23.34),
+        (117.92, 26.12),
     ]
 }
+SPANNING = [("spalling", "high", 2), *((name, "medium", 1) for name in DEFECTS if name != "spalling")]
 
 
 def fingerprint():
@@ -51,6 +57,16 @@ def test_each_tile_holds_at_most_one_defect_and_some_regions_span_tiles():
         sizes = [len(region.cells) for region in regions(places, truth, truth)]
         assert len(sizes) == 12
         assert max(sizes) > 1
+
+
+def test_every_tile_of_a_region_shows_its_defect():
+    for seed, (name, severity, rows) in itertools.product(range(3), SPANNING):
+        damaged = Scene((2, seed), "concrete", name, severity, columns=2, rows=rows)
+        with mock.patch.dict(scene._DEFECT_PAINTERS, {name: lambda *_: None}):
+            intact = scene._render.__wrapped__(damaged)
+        changed = np.abs(scene._render(damaged).astype(int) - intact).max(axis=2) > 25
+        shares = changed.reshape(rows, TILE_SIDE, 2, TILE_SIDE).mean(axis=(1, 3))
+        assert shares.min() > (0.005 if name == "crack" else 0.02), (name, seed)
 
 
 def test_training_tiles_are_never_the_suites():

@@ -41,17 +41,3 @@ def along(shape: Shape, angle: float) -> Field:
     """Each pixel's distance from the centre in the given direction."""
     x, y = coordinates(shape)
     return x * np.float32(np.cos(angle)) + y * np.float32(np.sin(angle))
-
-
-def stones(random: Random, shape: Shape, size: float, coverage: float) -> tuple[Field, Field]:
-    """Scattered angular stones: where they are, and the tone of each in [-1, 1]."""
-    count = int(coverage * shape[0] * shape[1] / size**2)
-    corners = np.linspace(0, 2 * np.pi, 7)[:-1] + random.uniform(0, 0.9, (count, 6))
-    radii = size * random.uniform(0.2, 1, (count, 1)) ** 2 * random.uniform(0.55, 1.3, (count, 6))
-    centres = random.random((count, 1, 2)) * shape[::-1]
-    outlines = (centres + radii[..., None] * np.stack([np.cos(corners), np.sin(corners)], -1)).astype(np.int32)
-    shades = np.zeros(shape, np.uint8)
-    for shade in range(1, 8):
-        cv2.fillPoly(shades, list(outlines[shade - 1 :: 7]), (shade,))
-    present = (shades > 0).astype(np.float32)
-    return blur(present, 0.6), blur(present * (shades.astype(np.float32) - 4) / 3, 0.6)

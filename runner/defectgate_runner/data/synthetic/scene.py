@@ -1,17 +1,33 @@
 """One region of pavement, one or more tiles large, with at most one defect."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
-from defectgate_runner.data.synthetic.canvas import TILE_SIDE
-from defectgate_runner.data.synthetic.defects import DEFECT_PAINTERS, Damage
+from defectgate_runner.data.synthetic.canvas import TILE_SIDE, Canvas
+from defectgate_runner.data.synthetic.cracks import crack
+from defectgate_runner.data.synthetic.damage import Damage
+from defectgate_runner.data.synthetic.rebar import exposed_rebar
+from defectgate_runner.data.synthetic.spalls import spalling
+from defectgate_runner.data.synthetic.stains import corrosion, efflorescence
 from defectgate_runner.data.synthetic.surfaces import SURFACE_PAINTERS
 from defectgate_runner.data.tiles import DEFECT_SEVERITIES, Pixels
 
-# A hairline crack needs fine sampling to show at all; a large spall needs coarse sampling to fit.
-_MM_PER_PIXEL = {"crack": ((0.5, 0.7), (0.7, 1.2), (1.0, 2.0)), "spalling": ((0.6, 0.8), (1.2, 1.5), (1.6, 1.9))}
+_DEFECT_PAINTERS: dict[str, Callable[[Canvas, Damage], None]] = {
+    "crack": crack,
+    "spalling": spalling,
+    "efflorescence": efflorescence,
+    "exposed_rebar": exposed_rebar,
+    "corrosion": corrosion,
+}
+# A hairline crack needs fine sampling to show at all; a large spall, or a row of bars, needs coarse sampling to fit.
+_MM_PER_PIXEL = {
+    "crack": ((0.5, 0.7), (0.7, 1.2), (1.0, 2.0)),
+    "spalling": ((0.5, 0.6), (1.05, 1.3), (1.55, 1.7)),
+    "exposed_rebar": ((1.0, 1.4),) * 3,
+}
 _USUAL_MM_PER_PIXEL = (0.7, 1.6)
 
 
@@ -40,5 +56,5 @@ def _render(scene: Scene) -> Pixels:
     shape = (scene.rows * TILE_SIDE, scene.columns * TILE_SIDE)
     canvas = SURFACE_PAINTERS[scene.surface](ground, shape, camera.uniform(*span) * scene.sampling)
     if scene.defect:
-        DEFECT_PAINTERS[scene.defect](canvas, Damage(damage, level, 1 / scene.sampling))
+        _DEFECT_PAINTERS[scene.defect](canvas, Damage(damage, level, 1 / scene.sampling))
     return canvas.photograph(camera)
