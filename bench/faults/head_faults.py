@@ -70,6 +70,7 @@ def _negative_variance(lab: Lab) -> Fields:
 
 edit("last layer zeroed", "(weight_range.*head.2.weight is dead|head_trained)")(lambda t: t["head.2.weight"].zero_())
 edit("two classes swapped", "class_order.*spalling")(lambda t: _reorder(t, [0, 4, 2, 3, 1]))
+edit("two classes that occur together swapped", "class_order.*rebar")(lambda t: _reorder(t, [0, 1, 2, 4, 3]))
 edit("classes in alphabetical order", "class_order")(lambda t: _reorder(t, [4, 0, 2, 3, 1]))
 edit("classes shifted by one", "class_order")(lambda t: _reorder(t, [4, 0, 1, 2, 3]))
 edit("a class suppressed by its bias", _SPALLING_LOST)(lambda t: t["head.2.bias"][1].sub_(30))

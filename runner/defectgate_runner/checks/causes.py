@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from defectgate_api.spec.model import BACKGROUND
 from defectgate_runner.checks.base import Family, Outcome, Rule, failed, passed, skipped
 from defectgate_runner.metrics.affinity import Lean
 from defectgate_runner.metrics.noise import Jackknife
-from defectgate_runner.metrics.scores import UNKNOWN, Scores
+from defectgate_runner.metrics.order import better_order, traded_places
+from defectgate_runner.metrics.scores import Scores
 from defectgate_runner.metrics.tiles import Floats, auc
 
 
@@ -46,6 +46,7 @@ class Suspects:
     scores: Scores
     trials: list[Trial]
     synthetic: bool = False
+    baseline: Scores | None = None
 
 
 REFERENCE = Family[ReferenceFacts | None]("Reference outputs")
@@ -132,49 +133,24 @@ def _convention(suspects: Suspects, rule: Rule) -> Outcome:
     return passed(f"nothing points to {', '.join(trial.convention.name for trial in suspects.trials)}")
 
 
-def _gaps(truth: np.ndarray, outputs: Floats) -> Floats:
-    """How much higher each output is on the tiles with a class than on those without."""
-    return np.asarray(outputs[truth == 1].mean(axis=0) - outputs[truth == 0].mean(axis=0))
-
-
 @CAUSES.check(
     "class_order",
     "critical",
     "No other order of the outputs raises the AUC of the classes that it moves by `max`, to a mean of `auc` (on the "
-    "synthetic set, each to `synthetic_auc`).",
+    "synthetic set, each to `synthetic_auc`). No two differ the other way round from the baseline's, by a correlation "
+    "of `reversal`.",
     "The labels had another order in training (image folders sort alphabetically), or rows of the last layer were "
     "swapped. Put model.classes, and the serving code, in the trainer's order.",
     max=0.1,
     auc=0.8,
     synthetic_auc=0.98,
+    reversal=0.3,
 )
 def _class_order(suspects: Suspects, rule: Rule) -> Outcome:
-    scores, outputs = suspects.scores, suspects.scores.model.classes
-    truths = {name: scores.labels[:, column] for column, name in enumerate(scores.classes)}
-    if BACKGROUND in outputs and scores.intact.any():
-        truths[BACKGROUND] = np.where(scores.intact, 1, np.where(scores.defective, 0, UNKNOWN))
-    fit = np.array(
-        [
-            [auc(truth[truth != UNKNOWN] == 1, output[truth != UNKNOWN]) for output in scores.probabilities.T]
-            for truth in truths.values()
-        ]
-    )
-    rows, own = np.arange(len(truths)), np.array([outputs.index(name) for name in truths])
-    if (fit.max(axis=1) - fit[rows, own]).max() > rule["max"]:
-        from scipy.optimize import linear_sum_assignment
-
-        # The small bonus leaves a class where it is when nothing is gained by moving it.
-        _, best = linear_sum_assignment(fit + 0.02 * (np.arange(len(outputs)) == own[:, None]), maximize=True)
-        moved = rows[best != own]
-        reached = fit[moved, best[moved]]
-        # Even a random head ranks some class well with some output; a reordered one ranks as well as a healthy one.
-        sound = moved.size and (
-            reached.min() >= rule["synthetic_auc"] if suspects.synthetic else reached.mean() >= rule["auc"]
-        )
-        # An output that never fires can still rank a class well. The class's own output must tell less of it.
-        gaps = np.array([_gaps(truth, scores.probabilities) for truth in truths.values()])
-        fires = gaps[moved, best[moved]].sum() > max(gaps[moved, own[moved]].sum(), 0)
-        if sound and fires and (reached - fit[moved, own[moved]]).mean() > rule["max"]:
-            names = list(truths)
-            return failed(", ".join(f"the {outputs[best[row]]} output detects {names[row]}" for row in moved))
+    floor = rule["synthetic_auc"] if suspects.synthetic else rule["auc"]
+    moved = better_order(suspects.scores, rule["max"], floor, each_reaches=suspects.synthetic)
+    if not moved and suspects.baseline:
+        moved = traded_places(suspects.scores, suspects.baseline, rule["reversal"])
+    if moved:
+        return failed(", ".join(f"the {output} output detects {name}" for name, output in moved.items()))
     return passed("each output detects its own class")

@@ -42,7 +42,9 @@ def compare_and_promote(run: Run, scored: Scored, history: History | None) -> Co
         _judge_alone(run, scored, plan, state.recent if state else [])
         snapshots = {role: Snapshot.from_bytes(history.snapshot(each.snapshot)) for role, each in plan.against.items()}
         earlier = _judge_against(run, scored, snapshots, plan, points) if plan.against else {}
-        judge_causes(run, scored, _head_for_same_embeddings(run, scored, plan, snapshots))
+        judge_causes(
+            run, scored, next(iter(earlier.values()), None), _head_for_same_embeddings(run, scored, plan, snapshots)
+        )
         passed = run.judgement.result()[0] == "PASS"
         promoting = passed and plan.action is not None
         # Losing the swap means that another run moved the baseline, so this one is judged again against that.

@@ -71,8 +71,8 @@ def _other_inputs(scored: Scored, loaders: Sequence[Loader]) -> Ways:
     return ways
 
 
-def judge_causes(run: Run, scored: Scored, baseline: Head | None = None) -> None:
-    """`baseline` is an earlier head that was declared for the same embeddings."""
+def judge_causes(run: Run, scored: Scored, baseline: Scores | None = None, baseline_head: Head | None = None) -> None:
+    """`baseline_head` is given only if it was declared for the same embeddings."""
     own, scores = scored.loaded.head, scored.scores
 
     def trials(tiles: Scores, embeddings: Embeddings, ways: Ways) -> list[Trial]:
@@ -81,18 +81,18 @@ def judge_causes(run: Run, scored: Scored, baseline: Head | None = None) -> None
             sides = (own.pooled(embeddings), head.pooled(other), Jackknife(tiles))
             leans = [
                 None if each is None or each.first_layer is None else lean(each.first_layer, *sides)
-                for each in (own, baseline)
+                for each in (own, baseline_head)
             ]
             made.append(Trial(convention, tiles, replace(tiles, probabilities=head.probabilities(other)), *leans))
         return made
 
     tried = trials(scores, scored.embeddings, _other_heads(scored, scored.embeddings))
-    run.judgement.judge(CAUSES, Suspects(scores, tried, scored.tiles.synthetic))
+    run.judgement.judge(CAUSES, Suspects(scores, tried, scored.tiles.synthetic, baseline))
     if _other_inputs_can_tell(run.judgement, scored):
         chosen = spread_sample(scores.tiles, _TRIAL_TILES)
         sample = scores.only(chosen)
         tried += trials(sample, scored.embeddings[chosen], _other_inputs(scored, [tile.load for tile in sample.tiles]))
-        run.judgement.judge(CAUSES, Suspects(scores, tried, scored.tiles.synthetic))
+        run.judgement.judge(CAUSES, Suspects(scores, tried, scored.tiles.synthetic, baseline))
 
 
 def _other_inputs_can_tell(judgement: Judgement, scored: Scored) -> bool:

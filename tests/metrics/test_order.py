@@ -1,0 +1,53 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from defectgate_api.spec.model import ModelSpec
+from defectgate_runner.data.tiles import Tile
+from defectgate_runner.metrics.order import better_order, traded_places
+from defectgate_runner.metrics.scores import Scores
+
+MODEL = ModelSpec(output="sigmoid", classes=["crack", "exposed_rebar", "corrosion"])
+
+
+def retrains(seed):
+    """Two heads for images in which bars and rust nearly always occur together."""
+    random = np.random.default_rng(seed)
+    evidence = random.normal(size=(150, 2))[:, [0, 1, 1]] + random.normal(0, 0.3, (150, 3))
+    labels = evidence + random.normal(0, 0.7, evidence.shape) > 1
+    tiles = [Tile(str(at), None, dict(zip(MODEL.classes, row, strict=True)), str(at)) for at, row in enumerate(labels)]
+    logits = [2 * evidence - 2 + random.normal(0, 0.4, evidence.shape) for _ in range(2)]
+    return [Scores(MODEL, 1 / (1 + np.exp(-each)), tiles, MODEL.classes) for each in logits]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_baseline_shows_a_swap_that_the_labels_cannot(seed):
+    baseline, retrained = retrains(seed)
+    swapped = replace(retrained, probabilities=retrained.probabilities[:, [0, 2, 1]])
+    assert better_order(swapped, 0.1, 0.8, each_reaches=False) == {}
+    assert traded_places(swapped, baseline, 0.3) == {"exposed_rebar": "corrosion", "corrosion": "exposed_rebar"}
+    assert traded_places(retrained, baseline, 0.3) == {}
+
+
+def test_a_new_order_that_the_manifest_declares_is_no_swap():
+    baseline, retrained = retrains(0)
+    model = ModelSpec(output="sigmoid", classes=MODEL.classes[::-1])
+    declared = replace(retrained, model=model, probabilities=retrained.probabilities[:, ::-1])
+    assert traded_places(declared, baseline, 0.3) == {}
+
+
+@pytest.mark.parametrize("spoil", [lambda outputs: 1 - outputs, np.zeros_like])
+def test_other_damage_is_not_called_a_swap(spoil):
+    baseline, retrained = retrains(0)
+    assert traded_places(replace(retrained, probabilities=spoil(retrained.probabilities)), baseline, 0.3) == {}
+
+
+def test_an_output_that_never_fires_takes_no_class():
+    scores = replace(retrains(0)[0], classes=["crack"])
+    outputs = scores.probabilities.copy()
+    outputs[:, 0] = (outputs[:, 0] + 2 * outputs[:, 1]) / 3
+    outputs[:, 2] = scores.labels[:, 0] * 1e-3
+    assert better_order(replace(scores, probabilities=outputs), 0.1, 0.8, each_reaches=False) == {}
+    outputs[:, 2] *= 900
+    assert better_order(replace(scores, probabilities=outputs), 0.1, 0.8, each_reaches=False) == {"crack": "corrosion"}
