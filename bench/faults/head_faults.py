@@ -75,6 +75,7 @@ edit("classes in alphabetical order", "class_order")(lambda t: _reorder(t, [4, 0
 edit("classes shifted by one", "class_order")(lambda t: _reorder(t, [4, 0, 1, 2, 3]))
 edit("a class suppressed by its bias", _SPALLING_LOST)(lambda t: t["head.2.bias"][1].sub_(30))
 edit("a class's row zeroed", "head_trained.*spalling")(lambda t: [t[key][1].zero_() for key in _LAST])
+edit("a class's row copied over another's", "head_trained.*same row")(lambda t: _reorder(t, [0, 1, 2, 3, 3]))
 edit("a class always on", f"{_ALL_FLAGGED}.*spalling")(lambda t: t["head.2.bias"][1].add_(30))
 edit("logits scaled down", f"({_GUESSING}|head_trained)")(lambda t: [t[key].mul_(0.03) for key in _LAST])
 edit("logits negated", r"class_\w+")(lambda t: [t[key].neg_() for key in _LAST])

@@ -138,6 +138,8 @@ FAULTY = [
     ("weight_range", weights(std=0)),
     ("weight_range", weights(role="scale", largest=0)),
     ("weight_range", weights(role="other", largest=1e6)),
+    ("weight_range", replace(weights(), second_largest={MATRIX.name: 0.03})),
+    ("head_trained", replace(weights(), twin_outputs=("crack", "spalling"))),
     ("head_trained", weights(std=0.0005)),
     ("head_trained", weights(largest=1 / 16, std=1 / 16 / 3**0.5)),
     ("head_trained", replace(weights(), dead_outputs=("crack",))),

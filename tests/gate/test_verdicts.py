@@ -53,6 +53,8 @@ def test_a_bad_file_fails_with_one_cause(judge, small_model, tmp_path, content, 
         (lambda t: t["head.2.weight"][1].zero_(), "head_trained", "row for spalling"),
         (lambda t: t["backbone.blocks.1.mlp.fc2.weight"][360:].zero_(), "backbone_intact", "blocks.1.mlp.fc2.weight"),
         (lambda t: t["backbone.pos_embed"].zero_(), "weight_range", "pos_embed is dead"),
+        (lambda t: t["head.2.weight"][3].copy_(t["head.2.weight"][4]), "head_trained", "exposed_rebar, corrosion"),
+        (lambda t: t["head.0.weight"][7, 7].fill_(-6), "weight_range", "one weight of head.0.weight is 6"),
         (swap_crack_and_spalling, "class_order", "the spalling output detects crack"),
     ],
 )

@@ -1,7 +1,7 @@
 """The numbers in the tensors."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from defectgate_runner.checks.base import Family, Outcome, Rule, failed, holds, listing, passed
@@ -27,6 +27,10 @@ class WeightStats:
     head_matrices: list[TensorStats]
     dead_outputs: tuple[str, ...] = ()
     """Judged classes whose row of the last layer is all zero."""
+    twin_outputs: tuple[str, ...] = ()
+    """Judged classes whose row is also another's."""
+    second_largest: dict[str, float] = field(default_factory=dict)
+    """The magnitude next to the largest, by head matrix."""
 
 
 FINITE = Family[list[TensorStats]]("Finite weights")
@@ -61,7 +65,8 @@ def _range_problem(tensor: TensorStats, rule: Rule) -> str | None:
 @WEIGHTS.check(
     "weight_range",
     "critical",
-    "No tensor has diverged or died. `max` is for matrices and `vector_max` for biases, scales and tokens.",
+    "No tensor has diverged or died. `max` is for matrices and `vector_max` for biases, scales and tokens. In the "
+    "head, no weight is `spike` times the next largest of its layer.",
     "A huge value points to a flipped bit or to diverged training; a dead tensor to one that was never loaded or was "
     "overwritten. Export the checkpoint again from the trainer, and compare digests.",
     max=10,
@@ -69,9 +74,15 @@ def _range_problem(tensor: TensorStats, rule: Rule) -> str | None:
     mean_max=1,
     std_max=3,
     dead_below=1e-7,
+    spike=8,
 )
 def _range(stats: WeightStats, rule: Rule) -> Outcome:
     problems = [problem for tensor in stats.tensors if (problem := _range_problem(tensor, rule))]
+    problems = problems or [
+        f"one weight of {matrix.name} is {matrix.largest:.3g}, and no other is over {second:.3g}"
+        for matrix in stats.head_matrices
+        if matrix.largest > rule["spike"] * (second := stats.second_largest.get(matrix.name, math.inf))
+    ]
     return failed(listing(problems)) if problems else passed(f"all {len(stats.tensors)} tensors are in range")
 
 
@@ -84,7 +95,7 @@ def _as_initialised(matrix: TensorStats) -> bool:
 @WEIGHTS.check(
     "head_trained",
     "critical",
-    "The last layer varies and has no row of zeros, and the head is not as PyTorch initialises it.",
+    "The last layer varies and has no row that is zero or repeated, and the head is not as PyTorch initialises it.",
     "The head was saved before training, its parameters were not given to the optimiser, or its trained weights were "
     "not loaded before the export.",
     min=0.001,
@@ -94,8 +105,10 @@ def _trained(stats: WeightStats, rule: Rule) -> Outcome:
         return failed("the head has no weight matrix")
     if all(_as_initialised(matrix) for matrix in stats.head_matrices):
         return failed("every layer of the head still has PyTorch's initial distribution")
+    advice = "Part of the last layer was overwritten or never filled in. Export the checkpoint again."
     if stats.dead_outputs:
-        advice = "Part of the last layer was overwritten or never filled in. Export the checkpoint again."
         return failed(f"the last layer's row for {listing(list(stats.dead_outputs))} is all zero", advice=advice)
+    if stats.twin_outputs:
+        return failed(f"the last layer has the same row for {listing(list(stats.twin_outputs))}", advice=advice)
     std = stats.head_matrices[-1].std
     return holds(std > rule["min"], f"the last layer's deviation is {std:.2g}; it must be above {rule['min']:g}")

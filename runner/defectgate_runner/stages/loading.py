@@ -3,12 +3,10 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
-import torch
-
 from defectgate_api.spec.model import ModelSpec
 from defectgate_runner.checks.artifact import LOADING, LoadFacts
 from defectgate_runner.checks.structure import STRUCTURE, Shapes, Structure
-from defectgate_runner.checks.weights import FINITE, WEIGHTS, TensorStats, WeightStats
+from defectgate_runner.checks.weights import FINITE, WEIGHTS, TensorStats
 from defectgate_runner.extensions import Pipeline, load_pipeline
 from defectgate_runner.model.checkpoint import Tensors, Unloadable, read_checkpoint
 from defectgate_runner.model.custom import CustomHead, CustomNetwork, require_model
@@ -18,7 +16,7 @@ from defectgate_runner.model.embedder import Network
 from defectgate_runner.model.head import Head, empty_head, head_layers
 from defectgate_runner.model.layout import Weights, arrange
 from defectgate_runner.model.preprocess import Preprocessor
-from defectgate_runner.model.statistics import tensor_stats
+from defectgate_runner.model.statistics import tensor_stats, weight_stats
 from defectgate_runner.stages.artifact import Files
 from defectgate_runner.stages.run import Run
 
@@ -129,9 +127,5 @@ def _load_custom(
 
 
 def _judge_weights(run: Run, stats: list[TensorStats], head: Tensors) -> None:
-    matrices = [each for each in tensor_stats(head) if each.role == "matrix"]
-    classes, excused = run.spec.model.classes, run.spec.dataset.excuse if run.spec.dataset else []
-    # A logistic regression exported as two outputs has one row of zeros by design.
-    rows = head[matrices[-1].name] if matrices and matrices[-1].shape[0] == len(classes) != 2 else torch.empty(0)
-    dead = tuple(name for name, row in zip(classes, rows, strict=False) if not row.any() and name not in excused)
-    run.judgement.judge(WEIGHTS, WeightStats(stats, matrices, dead))
+    excused = run.spec.dataset.excuse if run.spec.dataset else []
+    run.judgement.judge(WEIGHTS, weight_stats(stats, head, run.spec.model.classes, excused))
