@@ -7,9 +7,14 @@ USER root
 ENV PATH=/opt/python/bin:/usr/local/bin:/usr/bin:/bin USER=defectgate HOME=/tmp PYTHONUNBUFFERED=1 \
     PIP_NO_CACHE_DIR=1 PIP_ROOT_USER_ACTION=ignore PIP_DISABLE_PIP_VERSION_CHECK=1 HF_HUB_DISABLE_TELEMETRY=1 \
     MLFLOW_DISABLE_TELEMETRY=true MAMBA_ROOT_PREFIX=/tmp/mamba
-RUN micromamba create --quiet --yes --prefix /opt/python --override-channels --channel conda-forge \
-        python=3.11.17 pip=26.2.1 \
-    && rm -rf /tmp/mamba /tmp/.cache /tmp/.conda
+# Targets cannot share a last stage, so they share these commands.
+# With no index, add-defectgate fails if the pins no longer satisfy pyproject.toml: run `make pins`.
+RUN define() { printf '#!/bin/sh -e\n%s\n' "$2" >"/usr/local/bin/$1" && chmod +x "/usr/local/bin/$1"; } \
+    && define add-conda 'micromamba install --quiet --yes --prefix /opt/python --override-channels \
+        --channel conda-forge "$@"; rm -rf /tmp/mamba /tmp/.cache /tmp/.conda' \
+    && define add-pins 'pip install --quiet --no-deps --requirement "/opt/requirements/$1.txt"' \
+    && define add-defectgate 'pip install --quiet --no-index --find-links /opt/wheel "defectgate[$1]"'
+RUN mkdir --parents /opt/python/conda-meta && add-conda python=3.11.17 pip=26.2.1
 ENTRYPOINT []
 
 FROM python AS wheel
@@ -18,37 +23,32 @@ RUN pip wheel --quiet --no-deps --wheel-dir /wheel /source
 
 FROM python AS operator
 COPY requirements/operator.txt /opt/requirements/
-RUN pip install --quiet --no-deps --requirement /opt/requirements/operator.txt
+RUN add-pins operator
 COPY --from=wheel /wheel /opt/wheel
-# With no index, this fails if the pins no longer satisfy pyproject.toml: run `make pins`.
-RUN pip install --quiet --no-index --find-links /opt/wheel "defectgate[operator]"
+RUN add-defectgate operator
 USER 65532:65532
 CMD ["defectgate-operator", "serve"]
 
-FROM python AS with-git
+FROM python AS any-runner
 # DVC sources are read from Git.
-RUN micromamba install --quiet --yes --prefix /opt/python --override-channels --channel conda-forge git=2.56.0 \
-    && rm -rf /tmp/mamba /tmp/.cache /tmp/.conda
-
-FROM with-git AS runner-cpu
-# conda-forge has a matching CPU pair of torch and torchvision, without the gigabytes of CUDA libraries.
-RUN micromamba install --quiet --yes --prefix /opt/python --override-channels --channel conda-forge \
-        pytorch-cpu=2.13.0 "torchvision=0.28.0=cpu*" \
-    && rm -rf /tmp/mamba /tmp/.cache /tmp/.conda
-COPY requirements/runner.txt /opt/requirements/
-RUN pip install --quiet --no-deps --requirement /opt/requirements/runner.txt
-COPY --from=wheel /wheel /opt/wheel
-RUN pip install --quiet --no-index --find-links /opt/wheel "defectgate[runner,mlflow]"
-USER 65532:65532
+RUN add-conda git=2.56.0
 CMD ["defectgate", "--help"]
 
-FROM with-git AS runner
+FROM any-runner AS runner-cpu
+# conda-forge has a matching CPU pair of torch and torchvision, without the gigabytes of CUDA libraries.
+RUN add-conda pytorch-cpu=2.13.0 "torchvision=0.28.0=cpu*"
+COPY requirements/runner.txt /opt/requirements/
+RUN add-pins runner
+COPY --from=wheel /wheel /opt/wheel
+RUN add-defectgate runner,mlflow
+USER 65532:65532
+
+FROM any-runner AS runner
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility LD_LIBRARY_PATH=/usr/local/nvidia/lib64
 COPY requirements/cuda.txt /opt/requirements/
-RUN pip install --quiet --no-deps --requirement /opt/requirements/cuda.txt
+RUN add-pins cuda
 COPY requirements/runner.txt /opt/requirements/
-RUN pip install --quiet --no-deps --requirement /opt/requirements/runner.txt
+RUN add-pins runner
 COPY --from=wheel /wheel /opt/wheel
-RUN pip install --quiet --no-index --find-links /opt/wheel "defectgate[runner,mlflow]"
+RUN add-defectgate runner,mlflow
 USER 65532:65532
-CMD ["defectgate", "--help"]
