@@ -1,37 +1,30 @@
-"""Kopf's part: it watches, and each event only wakes a test. It keeps no state on any resource."""
+"""Kopf's part: it watches, and each event only updates the mirror. It keeps no state on any resource."""
 
 from typing import Any
 
 import kopf
 
 from defectgate_api import names
+from defectgate_operator.kube import JOBS, PODS, TESTS
 from defectgate_operator.ledgers import Ledgers
 from defectgate_operator.manifests import Key
-from defectgate_operator.reconciler import Reconciler
-from defectgate_operator.scheduler import Scheduler
+from defectgate_operator.mirror import Mirror
+
+_MIRRORED = {kind.plural: kind for kind in (TESTS, JOBS, PODS)}
 
 
-def kopf_registry(scheduler: Scheduler, reconciler: Reconciler, ledgers: Ledgers) -> kopf.OperatorRegistry:
+def kopf_registry(mirror: Mirror, ledgers: Ledgers) -> kopf.OperatorRegistry:
     registry = kopf.OperatorRegistry()
     kopf.on.login(registry=registry)(kopf.login_via_client)
-    # A pod names its Job but not its test; both carry the test's uid as a label.
-    tests_by_uid: dict[str, Key] = {}
 
     @kopf.on.event(names.GROUP, names.VERSION, names.PLURAL, registry=registry)
-    async def test_changed(event: kopf.RawEvent, meta: kopf.Meta, **_: Any) -> None:
-        # At start, an event of its Job or pod may have come first and been dropped.
-        is_new = meta["uid"] not in tests_by_uid
-        key = tests_by_uid[meta["uid"]] = Key(meta["namespace"], meta["name"])
-        if event["type"] == "DELETED":
-            del tests_by_uid[meta["uid"]]
-        if is_new or reconciler.versions.get(key) != meta["resourceVersion"]:
-            scheduler.wake(key)
-
     @kopf.on.event("batch", "v1", "jobs", registry=registry)
     @kopf.on.event("v1", "pods", registry=registry)
-    async def job_or_pod_changed(labels: kopf.Labels, **_: Any) -> None:
-        if key := tests_by_uid.get(labels.get(names.OWNER_LABEL, "")):
-            scheduler.wake(key)
+    async def changed(event: kopf.RawEvent, resource: kopf.Resource, meta: kopf.Meta, **_: Any) -> None:
+        if event["type"] == "DELETED":
+            mirror.saw_deleted(_MIRRORED[resource.plural], meta["uid"])
+        else:
+            mirror.saw(_MIRRORED[resource.plural], dict(event["object"]))
 
     @kopf.on.event(names.GROUP, names.VERSION, names.LEDGER_PLURAL, registry=registry)
     async def ledger_changed(event: kopf.RawEvent, meta: kopf.Meta, **_: Any) -> None:
@@ -43,11 +36,21 @@ def kopf_registry(scheduler: Scheduler, reconciler: Reconciler, ledgers: Ledgers
     return registry
 
 
+class _NoEssence(kopf.AnnotationsDiffBaseStorage):
+    """At each event Kopf copies the object several times, for a diff that no handler here asks for."""
+
+    def build(self, **_: Any) -> kopf.BodyEssence:
+        return {}
+
+
 def kopf_settings() -> kopf.OperatorSettings:
     settings = kopf.OperatorSettings()
     # Scanning needs the right to watch every CRD and namespace.
     settings.scanning.disabled = True
     settings.posting.enabled = False
+    settings.persistence.diffbase_storage = _NoEssence()
+    # An idle worker holds on to its object's last event.
+    settings.queueing.idle_timeout = 0.1
     settings.watching.connect_timeout = 10
     settings.watching.server_timeout = 300
     settings.watching.client_timeout = 330

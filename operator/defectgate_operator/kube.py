@@ -5,6 +5,7 @@ import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import NamedTuple
+from urllib.request import getproxies
 
 import aiohttp
 from kubernetes.aio import client, config
@@ -118,7 +119,8 @@ class Kube:
 
 @asynccontextmanager
 async def connect() -> AsyncIterator[Kube]:
-    settings = client.Configuration()
+    # Trusting the environment costs each request a trip to a thread, which is worth it only to find a proxy.
+    settings = client.Configuration(client_session_kwargs={"trust_env": "https" in getproxies()})
     if "KUBERNETES_SERVICE_HOST" in os.environ:
         config.load_incluster_config(settings)  # type: ignore[no-untyped-call]
     else:

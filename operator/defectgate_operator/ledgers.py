@@ -36,6 +36,7 @@ class Ledgers:
     def __init__(self, kube: Kube) -> None:
         self._kube = kube
         self._locks: defaultdict[Key, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._unwritten: defaultdict[Key, dict[str, tuple[Entry, Sequence[Notice]]]] = defaultdict(dict)
         self._subscribers: list[asyncio.Event] = []
         self.copies: dict[Key, LedgerCopy] = {}
 
@@ -47,15 +48,30 @@ class Ledgers:
     async def record(
         self, namespace: str, spec: LedgerSpec, entry: Entry, notices: Sequence[Notice], now: datetime
     ) -> None:
+        """Runs that end while their ledger is being written share the next write."""
         key = Key(namespace, spec.object_name)
-        async with self._locks[key]:
-            ledger = await self._kube.get(LEDGERS, key) or await self._kube.create(LEDGERS, _blank(key, spec))
-            status = _status(ledger)
+        unwritten = self._unwritten[key]
+        unwritten[entry.run_id] = entry, notices
+        try:
+            async with self._locks[key]:
+                if entry.run_id in unwritten:
+                    await self._write_runs(key, spec, now)
+        finally:
+            unwritten.pop(entry.run_id, None)
+
+    async def _write_runs(self, key: Key, spec: LedgerSpec, now: datetime) -> None:
+        ledger = await self._kube.get(LEDGERS, key) or await self._kube.create(LEDGERS, _blank(key, spec))
+        runs = dict(self._unwritten[key])
+        status = stored = _status(ledger)
+        for entry, notices in runs.values():
             if (updated := recorded(status, entry, now)) is not status:
                 # In the same write as the run, so that its notices are queued exactly once.
-                updated = updated.model_copy(update={"notices": outbox.queued(status.notices, notices, now)})
-                ledger = await self._kube.put_status(LEDGERS, ledger, updated.to_json())
-            self._keep(key, ledger)
+                status = updated.model_copy(update={"notices": outbox.queued(status.notices, notices, now)})
+        if status is not stored:
+            ledger = await self._kube.put_status(LEDGERS, ledger, status.to_json())
+        for run_id in runs:
+            self._unwritten[key].pop(run_id, None)
+        self._keep(key, ledger)
 
     async def save_notice(self, key: Key, notice: Notice) -> None:
         async with self._locks[key]:

@@ -1,22 +1,18 @@
 """Prometheus metrics, built at scrape time from the ledgers, so that they outlast both tests and restarts."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import get_args
-
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
-from prometheus_client.registry import Collector
 
 from defectgate_api.ledger import Entry, Histogram, Tally
 from defectgate_api.report import SEVERITIES, GateResult
+from defectgate_operator.exposition import Sample, gauge, heading, labelled, lines
 from defectgate_operator.ledgers import LedgerCopy
 from defectgate_operator.manifests import Key
 from defectgate_operator.tally import BUCKETS
 
-# Not `namespace`: a scrape sets that label to the operator's own.
-_LEDGER_LABELS = ["model_namespace", "model", "channel"]
-_LABELS = [*_LEDGER_LABELS, "trigger"]
 _PER_CLASS = re.compile(r"class_(?P<class>.+)_(?P<name>f1|ap|ap50|precision|recall)")
 
 _GAUGES: dict[str, tuple[str, Callable[[Entry], float]]] = {
@@ -35,104 +31,98 @@ _DURATIONS: dict[str, tuple[str, Callable[[Tally], Histogram]]] = {
     "queue_duration_seconds": ("How long runs waited for their runner.", lambda tally: tally.queue_duration),
 }
 
-Series = list[tuple[list[str], Tally]]
+Series = list[tuple[str, Tally]]
 
 
-class GateCollector(Collector):
-    def __init__(
-        self,
-        ledgers: Mapping[Key, LedgerCopy],
-        load: Callable[[], dict[str, int]],
-        due: Callable[[], dict[Key, datetime]],
-    ) -> None:
-        self._ledgers = ledgers
-        self._load = load
-        self._due = due
-
-    def collect(self) -> Iterable[Metric]:
-        series = [
-            ([*_named(key, ledger), trigger], tally)
-            for key, ledger in self._ledgers.items()
-            for trigger, tally in ledger.tallies.items()
-        ]
-        yield from _last_run(series)
-        yield from _all_runs(series)
-        yield from _whole_ledgers(self._ledgers, self._due())
-        active = GaugeMetricFamily("defectgate_active_runs", "Runs that hold or await a slot.", labels=["state"])
-        for state, count in self._load().items():
-            active.add_metric([state], count)
-        yield active
+def metric_families(ledgers: Mapping[Key, LedgerCopy], load: dict[str, int], due: dict[Key, datetime]) -> Iterator[str]:
+    """The page, one family at a time, of the ledgers as they are when the first is asked for."""
+    ledgers = dict(ledgers)
+    series = [
+        (f"{_named(key, ledger)},{labelled(trigger=trigger)}", tally)
+        for key, ledger in ledgers.items()
+        for trigger, tally in ledger.tallies.items()
+    ]
+    yield from _last_run(series)
+    yield from _all_runs(series)
+    yield from _whole_ledgers(ledgers, due)
+    active = [(labelled(state=state), count) for state, count in load.items()]
+    yield gauge("active_runs", "Runs that hold or await a slot.", active)
 
 
-def _last_run(series: Series) -> Iterator[Metric]:
+def _last_run(series: Series) -> Iterator[str]:
     for name, (description, read) in _GAUGES.items():
-        gauge = GaugeMetricFamily(f"defectgate_{name}", description, labels=_LABELS)
-        for labels, tally in series:
-            gauge.add_metric(labels, float(read(tally.latest)))
-        yield gauge
+        yield gauge(name, description, ((labels, read(tally.latest)) for labels, tally in series))
 
-    failures = GaugeMetricFamily(
-        "defectgate_assertion_failures", "Checks that failed in the last run.", labels=[*_LABELS, "severity"]
+    failures = (
+        (f"{labels},{labelled(severity=severity)}", getattr(tally.latest.failures, severity, 0))
+        for labels, tally in series
+        for severity in SEVERITIES
     )
-    for labels, tally in series:
-        for severity in SEVERITIES:
-            failures.add_metric([*labels, severity], getattr(tally.latest.failures, severity, 0))
-    yield failures
+    yield gauge("assertion_failures", "Checks that failed in the last run.", failures)
 
-    watched = GaugeMetricFamily(
-        "defectgate_check_failed", "1 if the last run failed this check.", labels=[*_LABELS, "check"]
+    watched = (
+        (f"{labels},{labelled(check=check)}", failed)
+        for labels, tally in series
+        for check, failed in tally.latest.watched_checks.items()
     )
-    for labels, tally in series:
-        for check, failed in tally.latest.watched_checks.items():
-            watched.add_metric([*labels, check], float(failed))
-    yield watched
+    yield gauge("check_failed", "1 if the last run failed this check.", watched)
 
     for name, (description, read_all) in _MEASURES.items():
-        gauge = GaugeMetricFamily(f"defectgate_{name}", description, labels=[*_LABELS, "name", "class"])
-        for labels, tally in series:
-            for metric, value in read_all(tally.latest).items():
-                per_class = _PER_CLASS.fullmatch(metric)
-                gauge.add_metric([*labels, *(per_class.group("name", "class") if per_class else (metric, ""))], value)
-        yield gauge
+        measures = (
+            (f"{labels},{_measure_labels(metric)}", value)
+            for labels, tally in series
+            for metric, value in read_all(tally.latest).items()
+        )
+        yield gauge(name, description, measures)
 
 
-def _all_runs(series: Series) -> Iterator[Metric]:
-    runs = CounterMetricFamily("defectgate_runs", "Finished runs.", labels=[*_LABELS, "result"])
-    for labels, tally in series:
-        for result in get_args(GateResult):
-            runs.add_metric([*labels, result], tally.runs.get(result, 0))
-    yield runs
+@lru_cache(maxsize=4096)
+def _measure_labels(metric: str) -> str:
+    per_class = _PER_CLASS.fullmatch(metric)
+    return labelled(**per_class.groupdict() if per_class else {"name": metric, "class": ""})
+
+
+def _all_runs(series: Series) -> Iterator[str]:
+    runs = (
+        (f"{labels},{labelled(result=result)}", tally.runs.get(result, 0))
+        for labels, tally in series
+        for result in get_args(GateResult)
+    )
+    yield heading("runs_total", "counter", "Finished runs.") + lines("runs_total", runs)
 
     for name, (description, read) in _DURATIONS.items():
-        histogram = HistogramMetricFamily(f"defectgate_{name}", description, labels=_LABELS)
-        for labels, tally in series:
-            durations = read(tally)
-            buckets = [(bound, durations.buckets.get(bound, 0)) for bound in BUCKETS]
-            histogram.add_metric(labels, buckets, durations.seconds)
-        yield histogram
+        histograms = (_histogram(name, labels, read(tally)) for labels, tally in series)
+        yield heading(name, "histogram", description) + "".join(histograms)
 
 
-def _whole_ledgers(ledgers: Mapping[Key, LedgerCopy], due: dict[Key, datetime]) -> list[Metric]:
-    def gauge(name: str, description: str, *labels: str) -> GaugeMetricFamily:
-        return GaugeMetricFamily(f"defectgate_{name}", description, labels=[*_LEDGER_LABELS, *labels])
+def _histogram(name: str, labels: str, durations: Histogram) -> str:
+    buckets = [(f'{labels},le="{bound}"', durations.buckets.get(bound, 0)) for bound in BUCKETS]
+    totals = {"count": durations.buckets.get("+Inf", 0), "sum": durations.seconds}
+    return lines(f"{name}_bucket", buckets) + "".join(
+        lines(f"{name}_{total}", [(labels, value)]) for total, value in totals.items()
+    )
 
-    waivers = gauge("waivers_in_force", "Waivers that have not expired.")
-    schedule = gauge("schedule_due_timestamp_seconds", "When the earliest unfinished scheduled run is or was due.")
-    pending = gauge("notices_pending", "Notices that wait for this receiver.", "receiver")
-    lost = gauge("notice_failure_timestamp_seconds", "When a notice was last refused or given up.", "receiver")
+
+def _whole_ledgers(ledgers: Mapping[Key, LedgerCopy], due: dict[Key, datetime]) -> Iterator[str]:
+    waivers, schedule, pending, lost = (list[Sample]() for _ in range(4))
     now = datetime.now(UTC)
     for key, ledger in ledgers.items():
         labels = _named(key, ledger)
-        waivers.add_metric(labels, sum(waiver.in_force(now) for waiver in ledger.spec.waivers))
+        waivers.append((labels, sum(waiver.in_force(now) for waiver in ledger.spec.waivers)))
         if key in due:
-            schedule.add_metric(labels, due[key].timestamp())
+            schedule.append((labels, due[key].timestamp()))
         for receiver in {notice.receiver for notice in ledger.notices}:
             notices = [notice for notice in ledger.notices if notice.receiver == receiver]
-            pending.add_metric([*labels, receiver], sum(notice.state == "Pending" for notice in notices))
+            addressed = f"{labels},{labelled(receiver=receiver)}"
+            pending.append((addressed, sum(notice.state == "Pending" for notice in notices)))
             if failures := [notice.updated_at.timestamp() for notice in notices if notice.state == "Failed"]:
-                lost.add_metric([*labels, receiver], max(failures))
-    return [waivers, schedule, pending, lost]
+                lost.append((addressed, max(failures)))
+    yield gauge("waivers_in_force", "Waivers that have not expired.", waivers)
+    yield gauge("schedule_due_timestamp_seconds", "When the earliest unfinished scheduled run is or was due.", schedule)
+    yield gauge("notices_pending", "Notices that wait for this receiver.", pending)
+    yield gauge("notice_failure_timestamp_seconds", "When a notice was last refused or given up.", lost)
 
 
-def _named(key: Key, ledger: LedgerCopy) -> list[str]:
-    return [key.namespace, ledger.spec.model_name, ledger.spec.channel]
+def _named(key: Key, ledger: LedgerCopy) -> str:
+    # Not `namespace`: a scrape sets that label to the operator's own.
+    return labelled(model_namespace=key.namespace, model=ledger.spec.model_name, channel=ledger.spec.channel)

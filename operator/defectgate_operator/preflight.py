@@ -9,7 +9,7 @@ from defectgate_api.spec import SmokeTestSpec
 from defectgate_api.verdict import Receipt
 from defectgate_operator.config import NO_CHECKPOINT, Config
 from defectgate_operator.diagnosis import Answered, diagnose, unexplained
-from defectgate_operator.events import start_warning
+from defectgate_operator.events import StartWarnings
 from defectgate_operator.faults import fault
 from defectgate_operator.jobs import build_job
 from defectgate_operator.kube import JOBS, PODS, ApiError, Kube, connect
@@ -42,13 +42,13 @@ async def preflight(config: Config, namespace: str, spec: Json, say: Callable[[s
 async def _follow(
     kube: Kube, launched: Json, run_id: str, spec: SmokeTestSpec, say: Callable[[str], None]
 ) -> Receipt | RunError:
-    key, last_reason = Key.of(launched), None
+    key, warnings, last_reason = Key.of(launched), StartWarnings(kube), None
     selector = f"batch.kubernetes.io/controller-uid={launched['metadata']['uid']}"
     while True:
         now = current_time()
         pods = await kube.list(PODS, key.namespace, labelSelector=selector)
         job = await kube.get(JOBS, key)
-        warning = await start_warning(kube, job and unexplained(job, pods), now)
+        warning = await warnings.about(job and unexplained(job, pods), now, fresh=True)
         state = diagnose(job, pods, warning, run_id, spec, created(launched))
         if isinstance(state, RunError):
             return state

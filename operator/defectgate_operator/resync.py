@@ -3,11 +3,13 @@
 import asyncio
 import logging
 import time
+from itertools import product
 
 from defectgate_operator.config import Config
-from defectgate_operator.kube import TESTS, ApiError, Kube
+from defectgate_operator.kube import JOBS, PODS, TESTS, ApiError
 from defectgate_operator.ledgers import Ledgers
 from defectgate_operator.manifests import Key
+from defectgate_operator.mirror import Mirror
 from defectgate_operator.phases import attempt_of, read_status
 from defectgate_operator.reconciler import Reconciler, current_time
 from defectgate_operator.scheduler import Scheduler
@@ -21,9 +23,9 @@ logger = logging.getLogger(__name__)
 
 class Resync:
     def __init__(
-        self, kube: Kube, config: Config, scheduler: Scheduler, reconciler: Reconciler, ledgers: Ledgers
+        self, mirror: Mirror, config: Config, scheduler: Scheduler, reconciler: Reconciler, ledgers: Ledgers
     ) -> None:
-        self._kube = kube
+        self._mirror = mirror
         self._config = config
         self._scheduler = scheduler
         self._reconciler = reconciler
@@ -36,14 +38,17 @@ class Resync:
         while True:
             pause = self._config.resync_seconds
             try:
-                for namespace in self._config.namespaces or (None,):
-                    await self._resync(namespace)
-                self._last_success = time.monotonic()
-                self.synced.set()
+                await self.list_everything()
             except ApiError as error:
                 logger.warning("The tests and ledgers could not be listed: %s", error)
                 pause = min(pause, max(2, int(error.retry_after)))
             await asyncio.sleep(pause)
+
+    async def list_everything(self) -> None:
+        for namespace in self._config.namespaces or (None,):
+            await self._resync(namespace)
+        self._last_success = time.monotonic()
+        self.synced.set()
 
     def trouble(self) -> str | None:
         """Why reconciling has stopped, if it has."""
@@ -55,19 +60,17 @@ class Resync:
         return None
 
     async def _resync(self, namespace: str | None) -> None:
-        now, versions = current_time(), self._reconciler.versions
-        unseen = {key for key in versions if namespace in (None, key.namespace)}
-        ledgers_in_use = set()
-        async for test in self._kube.each(TESTS, namespace):
+        now, starting = current_time(), not self.synced.is_set()
+        ledgers_in_use, with_jobs_at_work = set(), set()
+        async for test in self._mirror.relist(TESTS, namespace):
             key, status = Key.of(test), read_status(test)
-            unseen.discard(key)
             ledgers_in_use.add(Key(key.namespace, status.ledger or ""))
-            if not self.synced.is_set():
+            if starting:
                 self._scheduler.settle(key, status, now)
                 self._reconciler.timetable.note(key, status)
-            attempt = attempt_of(status)
-            if versions.get(key) != test["metadata"]["resourceVersion"] or (attempt and attempt.admitted_at):
-                self._scheduler.wake(key)
-        for key in unseen:
-            self._scheduler.wake(key)
+            if (attempt := attempt_of(status)) and attempt.admitted_at:
+                with_jobs_at_work.add(key.namespace)
+        for scope, kind in product([namespace] if starting else with_jobs_at_work, (PODS, JOBS)):
+            async for _ in self._mirror.relist(kind, scope):
+                pass
         await self._ledgers.resync(namespace, ledgers_in_use, self._config.ledger_retention_seconds, now)

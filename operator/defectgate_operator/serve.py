@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Iterator
 from pathlib import Path
 
 import kopf
@@ -10,14 +11,15 @@ from defectgate_operator.config import Config
 from defectgate_operator.handlers import kopf_registry, kopf_settings
 from defectgate_operator.kube import connect
 from defectgate_operator.ledgers import Ledgers
-from defectgate_operator.metrics import GateCollector
+from defectgate_operator.metrics import metric_families
+from defectgate_operator.mirror import Mirror
 from defectgate_operator.notify.dispatcher import Dispatcher
 from defectgate_operator.reconciler import Reconciler
 from defectgate_operator.resync import Resync
 from defectgate_operator.scheduler import Scheduler
 from defectgate_operator.web import listening
 
-_WORKERS = 8
+_WORKERS = 32
 
 
 def configure_logs(*, as_json: bool) -> None:
@@ -31,20 +33,23 @@ async def serve(config: Config, port: int) -> None:
     async with connect() as kube:
         scheduler = Scheduler(config.max_concurrent_runs)
         ledgers = Ledgers(kube)
-        reconciler = Reconciler(kube, config, scheduler, ledgers)
-        resync = Resync(kube, config, scheduler, reconciler, ledgers)
+        mirror = Mirror(kube, scheduler.wake)
+        reconciler = Reconciler(kube, config, scheduler, ledgers, mirror)
+        resync = Resync(mirror, config, scheduler, reconciler, ledgers)
 
         async def work() -> None:
             await resync.synced.wait()
             await scheduler.work(reconciler.reconcile)
 
-        collector = GateCollector(ledgers.copies, scheduler.load, reconciler.timetable.due)
+        def metrics() -> Iterator[str]:
+            return metric_families(ledgers.copies, scheduler.load(), reconciler.timetable.due())
+
         dispatcher = Dispatcher(ledgers, config.receivers, Path(config.receiver_credentials))
-        async with listening(port, collector, resync), asyncio.TaskGroup() as group:
+        async with listening(port, metrics, resync), asyncio.TaskGroup() as group:
             parts = [resync.run(), dispatcher.run(), *(work() for _ in range(_WORKERS))]
             tasks = [group.create_task(part) for part in parts]
             await kopf.operator(
-                registry=kopf_registry(scheduler, reconciler, ledgers),
+                registry=kopf_registry(mirror, ledgers),
                 settings=kopf_settings(),
                 standalone=True,
                 clusterwide=not config.namespaces,

@@ -1,19 +1,17 @@
 """The operator's HTTP port: /metrics and the two probes."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager, suppress
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, ProcessCollector, generate_latest
 
-from defectgate_operator.metrics import GateCollector
 from defectgate_operator.resync import Resync
 
 
 @asynccontextmanager
-async def listening(port: int, collector: GateCollector, resync: Resync) -> AsyncIterator[None]:
+async def listening(port: int, families: Callable[[], Iterable[str]], resync: Resync) -> AsyncIterator[None]:
     registry = CollectorRegistry()
-    registry.register(collector)
     ProcessCollector(registry=registry)
 
     async def alive(_: web.Request) -> web.Response:
@@ -23,11 +21,18 @@ async def listening(port: int, collector: GateCollector, resync: Resync) -> Asyn
     async def ready(request: web.Request) -> web.Response:
         return await alive(request) if resync.synced.is_set() else web.Response(status=503, text="starting")
 
-    async def metrics(request: web.Request) -> web.Response:
+    async def metrics(request: web.Request) -> web.StreamResponse:
         # Half of the ledgers would read as alerts that have cleared.
         if not resync.synced.is_set():
             return await ready(request)
-        return web.Response(body=generate_latest(registry), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+        page = web.StreamResponse(headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+        # A scraper that has given up is no fault of the operator's.
+        with suppress(ConnectionError):
+            await page.prepare(request)
+            for family in families():
+                await page.write(family.encode())
+            await page.write_eof(generate_latest(registry))
+        return page
 
     application = web.Application()
     application.add_routes([web.get("/healthz", alive), web.get("/readyz", ready), web.get("/metrics", metrics)])

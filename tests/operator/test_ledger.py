@@ -4,7 +4,6 @@ from datetime import UTC, datetime, timedelta
 
 from hypothesis import given
 from hypothesis import strategies as st
-from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
 from defectgate_api.ledger import Entry, LedgerSpec, LedgerStatus
@@ -12,7 +11,7 @@ from defectgate_api.verdict import Verdict
 from defectgate_api.waiver import Waiver
 from defectgate_operator.ledgers import LedgerCopy
 from defectgate_operator.manifests import Key
-from defectgate_operator.metrics import GateCollector
+from defectgate_operator.metrics import metric_families
 from defectgate_operator.tally import MAX_COUNTED, MAX_RECENT, recorded
 from defectgate_operator.timetable import Timetable
 from tests.operator.scene import START, Scene
@@ -36,10 +35,8 @@ def ledger_of(*entries):
 
 def scrape(ledger, channel="main", waivers=(), due=dict):
     spec = LedgerSpec(model_name="m", channel=channel, waivers=waivers)
-    registry = CollectorRegistry()
     ledgers = {KEY: LedgerCopy(spec, ledger.triggers, ledger.notices)}
-    registry.register(GateCollector(ledgers, dict, due))
-    families = text_string_to_metric_families(generate_latest(registry).decode())
+    families = text_string_to_metric_families("".join(metric_families(ledgers, {}, due())))
     samples = [sample for family in families for sample in family.samples]
     return lambda metric, /, **labels: [
         each.value for each in samples if each.name == f"defectgate_{metric}" and labels.items() <= each.labels.items()
@@ -69,7 +66,7 @@ def test_neither_a_green_night_nor_an_older_pass_clears_a_red_release():
 def test_metrics_carry_class_baseline_anchor_and_durations():
     measured = {"metrics": {"class_exposed_rebar_ap50": 0.5, "macro_f1": 0.7}, "run_seconds": 20, "queue_seconds": 0}
     references = {"baseline_metrics": {"macro_f1": 0.8}, "anchor_metrics": {"macro_f1": 0.9}}
-    channel = 'a "quoted"\nchannel'
+    channel = 'a "quoted"\nchannel\\n'
     values = scrape(ledger_of(entry(1, **measured, **references)), channel)
     assert values("metric", name="ap50", channel=channel, **{"class": "exposed_rebar"}) == [0.5]
     assert [values(f"metric{kind}", name="macro_f1") for kind in ("", "_baseline", "_anchor")] == [[0.7], [0.8], [0.9]]
