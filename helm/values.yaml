@@ -40,6 +40,8 @@ specDefaults: {}
 templateDefaults:
   # The Secrets that a test may name as its credentialsSecret. Any author can use these credentials.
   secrets: [defectgate-s3]
+  # The stores that a test may use. Empty means only the one in specDefaults. Authors must not be able to write there.
+  stores: []
   # The keys of that Secret that become the runner's environment.
   secretKeys:
     - AWS_ACCESS_KEY_ID

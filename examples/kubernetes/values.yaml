@@ -2,7 +2,5 @@
 specDefaults:
   credentialsSecret: defectgate-s3
   store: {uri: s3://models/gate}
-templateDefaults:
-  stores: [s3://models/gate]
 test:
   namespace: default

@@ -80,16 +80,20 @@ def _permit(spec: SmokeTestSpec, namespace: str, config: Config) -> Template | R
             remediation=f"Use one that it lists ({', '.join(template.secrets) or 'none'}), "
             "or ask the administrator to add this one.",
         )
-    if spec.store and template.stores and spec.store.uri not in template.stores:
+    # A runner believes the verdicts, baselines and embeddings in its store, so an author may not bring one.
+    stores = template.stores or [uri for uri in [dig(config.spec_defaults, "store", "uri")] if uri]
+    if spec.store and spec.store.uri not in stores:
         return RunError(
             reason="StoreNotAllowed",
-            detail=f"The runner template {spec.runner.template} does not list the store {spec.store.uri}.",
-            remediation=f"Use one that it lists: {', '.join(template.stores)}.",
+            detail=f"The runner template {spec.runner.template} does not allow the store {spec.store.uri}.",
+            remediation=f"Use one that it allows ({', '.join(stores) or 'none'}), "
+            "or ask the administrator to add this one to its stores.",
         )
     if spec.store is None and spec.baseline.mode != "none":
         return RunError(
             reason="NoStore",
             detail="Neither the spec nor the chart names a store, so there is no baseline to compare with.",
-            remediation="Set spec.store.uri or the chart's specDefaults.store.uri, or spec.baseline.mode: none.",
+            remediation="Set the chart's specDefaults.store.uri, a spec.store.uri that the runner template lists, "
+            "or spec.baseline.mode: none.",
         )
     return template

@@ -86,6 +86,7 @@ def tests(s3, space, small_model):
             "hostile": spec("empty.pt", credentialsSecret="hostile"),
             "forgetful": spec("empty.pt", runner={"template": "forgetful"}),
             "local-path": spec("/etc/passwd"),
+            "own-store": spec("nan.pt", store={"uri": "s3://models/mine"}),
             "moving": spec("moving.pt", schedule="@yearly", onlyIfChanged=True),
         }
     )
@@ -137,6 +138,7 @@ def test_a_nan_checkpoint_fails_and_says_why(release, space, tests):
         ("absent", "Failed", "GateFailed", "absent.pt was not found"),
         ("denied", "Error", "AccessDenied", "rejected the credentials"),
         ("no-cuda", "Error", "CudaUnavailable", "A GPU was asked for"),
+        ("own-store", "Error", "StoreNotAllowed", "allows (s3://models/gate)"),
         ("local-path", "Error", "PathNotAllowed", "/etc/passwd"),
     ],
 )

@@ -17,7 +17,7 @@ pytestmark = [pytest.mark.cluster, pytest.mark.slow]
 VALUES = {
     # Part of the policy, and unknown to the waiter.
     "specDefaults": {"profile": "quick"},
-    "templateDefaults": {"env": [{"name": "AWS_EC2_METADATA_DISABLED", "value": "true"}]},
+    "templateDefaults": {"stores": ["s3://models/gate"], "env": [{"name": "AWS_EC2_METADATA_DISABLED", "value": "true"}]},
 }
 STORIES = [
     argo_stories.the_waiter_blocks_on_a_stock_argo_cd,

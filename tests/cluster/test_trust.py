@@ -9,10 +9,7 @@ from tests.cluster.rig.subjects import acting, manifest
 
 pytestmark = pytest.mark.cluster
 
-VALUES = {
-    "templateDefaults": {"stores": ["s3://models/gate"]},
-    "templates": {"reserved": STAND_IN | {"namespaces": ["somewhere-else"]}},
-}
+VALUES = {"templates": {"reserved": STAND_IN | {"namespaces": ["somewhere-else"]}}}
 
 
 def may(cluster, user, space, action):

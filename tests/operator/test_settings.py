@@ -2,7 +2,7 @@ import pytest
 from typer.testing import CliRunner
 
 from defectgate_operator.cli import app
-from tests.operator.scene import Scene
+from tests.operator.scene import Scene, config
 
 TEMPLATES = "templateDefaults: {image: a, cpuImage: b}\ntemplates: {default: {}}\n"
 
@@ -37,6 +37,29 @@ def test_a_spec_goes_over_the_defaults_and_a_template_over_the_shared_one():
     scene.step()
     assert scene.container["resources"]["limits"] == {"memory": "1Gi", "cpu": "4", "amd.com/gpu": "2"}
     assert scene.order.spec["store"] == {"uri": "s3://models/gate"}
+
+
+@pytest.mark.parametrize(
+    ("settings", "allowed"),
+    [
+        ({}, ["s3://models/gate"]),
+        ({"specDefaults": {"store": None}}, []),
+        ({"templates": {"default": {"stores": ["s3://team/gate"]}}}, ["s3://team/gate"]),
+    ],
+)
+def test_only_a_store_that_the_administrator_names_is_used(settings, allowed):
+    for uri in ("s3://models/gate", "s3://models/gate/mine", "s3://team/gate"):
+        scene = Scene(settings, store={"uri": uri}, baseline={"mode": "none"})
+        assert (scene.step().reason, len(scene.jobs)) == (("Starting", 1) if uri in allowed else ("StoreNotAllowed", 0))
+
+
+def test_a_verdict_stands_when_its_store_is_no_longer_allowed():
+    scene = Scene({"templateDefaults": {"stores": ["s3://team/gate"]}}, store={"uri": "s3://team/gate"})
+    scene.step()
+    scene.runner_passes()
+    scene.step()
+    scene.config = config()
+    assert scene.step().phase == "Passed"
 
 
 def test_a_test_that_sets_nothing_asks_for_one_gpu():
