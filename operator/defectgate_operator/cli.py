@@ -97,13 +97,17 @@ def wait(
     reuse_days: Annotated[
         int, typer.Option(min=0, max=3650, help="Accept a pass this recent, of this checkpoint under this policy.")
     ] = 0,
+    take_over: Annotated[
+        bool, typer.Option("--take-over", help="In an Argo CD hook: decide in place of the health check.")
+    ] = False,
 ) -> None:
     """Wait until a checkpoint may be released. Exits 0 if it passed or is waived, 1 if it failed, 3 if not judged."""
     from defectgate_operator.waiter import following
     from defectgate_operator.waiter.ruling import Release
 
     release = Release(Key(namespace, test), sha256, timedelta(days=reuse_days))
-    raise typer.Exit(_in_cluster(following.wait(release, following.Patience(timeout, grace), typer.echo)))
+    patience = following.Patience(timeout, grace)
+    raise typer.Exit(_in_cluster(following.wait(release, patience, typer.echo, take_over=take_over)))
 
 
 app.command()(notify)

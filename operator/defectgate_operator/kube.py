@@ -84,6 +84,9 @@ class Kube:
         """Fails with a conflict unless the object is still as it was read."""
         return await self._call("PUT", kind.path(*Key.of(manifest), "status"), manifest | {"status": status})
 
+    async def annotate(self, kind: Kind, key: Key, annotations: dict[str, str]) -> None:
+        await self._call("PATCH", kind.path(*key), {"metadata": {"annotations": annotations}})
+
     async def delete(self, kind: Kind, manifest: Json, *, if_unchanged: bool = False) -> None:
         fields = ["uid", "resourceVersion"] if if_unchanged else ["uid"]
         options = {
@@ -102,6 +105,8 @@ class Kube:
         _, url, headers, *_ = await self._api.param_serialize(
             method, path, query_params=list((query or {}).items()), auth_settings=["BearerToken"]
         )
+        if method == "PATCH":
+            headers["Content-Type"] = "application/merge-patch+json"
         try:
             response = await self._api.call_api(method, url, headers, body, _request_timeout=_TIMEOUT_SECONDS)
             text = await response.read()  # type: ignore[no-untyped-call]

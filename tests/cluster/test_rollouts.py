@@ -17,13 +17,17 @@ pytestmark = [pytest.mark.cluster, pytest.mark.slow]
 VALUES = {
     # Part of the policy, and unknown to the waiter.
     "specDefaults": {"profile": "quick"},
-    "templateDefaults": {"stores": ["s3://models/gate"], "env": [{"name": "AWS_EC2_METADATA_DISABLED", "value": "true"}]},
+    "templateDefaults": {
+        "stores": ["s3://models/gate"],
+        "env": [{"name": "AWS_EC2_METADATA_DISABLED", "value": "true"}],
+    },
 }
 STORIES = [
     argo_stories.the_waiter_blocks_on_a_stock_argo_cd,
     argo_stories.the_health_check_blocks_without_a_waiter,
     argo_stories.the_health_check_reads_what_the_operator_writes,
     argo_stories.a_file_that_changed_after_its_test_is_not_served,
+    argo_stories.naming_a_waiter_that_is_not_there_releases_nothing,
     argo_stories.some_syncs_skip_the_gate,
     argo_stories.a_code_only_sync_needs_no_gpu,
     argo_stories.a_waiver_releases_while_the_operator_is_down,

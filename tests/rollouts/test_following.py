@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from defectgate_operator.cli import app
 from defectgate_operator.kube import TESTS, ApiError
-from defectgate_operator.waiter.following import Follower, Patience
+from defectgate_operator.waiter.following import TAKEN_OVER_ANNOTATION, Follower, Patience
 from defectgate_operator.waiter.log import Log
 from tests.operator.scene import DIGEST, Scene
 from tests.rollouts.test_ruling import RELEASE, judged, started, waiving
@@ -72,6 +72,23 @@ def test_a_ledger_that_cannot_be_read_changes_no_verdict():
     code, lines = follow(started(), judged("FAIL"), ledger=denied)
     assert code == 1
     assert sum("The ledger cannot be read" in line for line in lines) == 1
+
+
+@pytest.mark.parametrize("allowed", [True, False])
+def test_taking_over_marks_the_test_once_and_changes_no_ruling(allowed):
+    running, failed, lines, marks = started(), judged("FAIL"), [], []
+
+    class Marked(Script):
+        async def annotate(self, kind, key, annotations):
+            if not allowed:
+                raise ApiError(403, "forbidden")
+            marks.append(annotations)
+            failed.test["metadata"]["annotations"] = annotations
+
+    follower = Follower(Marked([None, running, failed], None), RELEASE, Log(lines.append), take_over=True)
+    assert asyncio.run(follower.follow(Patience(60, 60, pause=0.001))) == 1
+    assert marks == ([{TAKEN_OVER_ANNOTATION: "test-uid"}] if allowed else [])
+    assert sum("cannot be taken over" in line for line in lines) == (not allowed)
 
 
 def test_a_waivers_reason_cannot_forge_a_pass_in_the_log():

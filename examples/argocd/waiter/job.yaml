@@ -6,8 +6,8 @@ metadata:
     argocd.argoproj.io/hook: PreSync
     # Keeps the log until the next sync.
     argocd.argoproj.io/hook-delete-policy: BeforeHookCreation
-    # After the test's wave, so that the previous sync's test is gone.
-    argocd.argoproj.io/sync-wave: "-1"
+    # The test's own wave, which a health check would otherwise end before the waiter had started.
+    argocd.argoproj.io/sync-wave: "-2"
 spec:
   backoffLimit: 0
   # Argo CD has no time limit of its own for a pod that never starts.
@@ -26,7 +26,7 @@ spec:
           image: defectgate-operator:0.1.0
           imagePullPolicy: Never
           command: [defectgate-operator, wait, $(TEST), --namespace=$(NAMESPACE), --sha256=$(SHA256)]
-          args: [--timeout=3600, --grace=120, --reuse-days=7]
+          args: [--timeout=3600, --grace=120, --reuse-days=7, --take-over]
           env:
             - {name: TEST, value: from-the-test}
             - {name: SHA256, value: from-the-test}

@@ -18,6 +18,11 @@ rules:
   - apiGroups: [defectgate.io]
     resources: [defectheadsmoketests, defectheadledgers]
     verbs: [get]
+  # For --take-over.
+  - apiGroups: [defectgate.io]
+    resources: [defectheadsmoketests]
+    resourceNames: [from-the-test]
+    verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

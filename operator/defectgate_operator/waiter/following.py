@@ -1,17 +1,21 @@
-"""Reads a test and its ledger until there is a final ruling or the time is up. It writes nothing to the cluster."""
+"""Reads a test and its ledger until there is a final ruling or the time is up."""
 
 import asyncio
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from defectgate_api import names
 from defectgate_api.report import EXIT_CODES
 from defectgate_operator.kube import LEDGERS, TESTS, ApiError, Kube, connect
-from defectgate_operator.manifests import Json, is_deleting
+from defectgate_operator.manifests import Json, dig, is_deleting
 from defectgate_operator.reconciler import current_time
 from defectgate_operator.waiter.ledger import ledger_key
 from defectgate_operator.waiter.log import Log
 from defectgate_operator.waiter.ruling import Release, Ruling, State, is_for, rule
+
+TAKEN_OVER_ANNOTATION = f"{names.GROUP}/taken-over"
+"""Holds the test's own uid, and tells the Argo CD health check that a waiter is at work."""
 
 _EXIT_CODES: dict[State, int] = {
     "Passed": EXIT_CODES["PASS"],
@@ -29,16 +33,17 @@ class Patience:
     pause: float = 1
 
 
-async def wait(release: Release, patience: Patience, say: Callable[[str], None]) -> int:
+async def wait(release: Release, patience: Patience, say: Callable[[str], None], *, take_over: bool) -> int:
     async with connect() as kube:
-        return await Follower(kube, release, Log(say)).follow(patience)
+        return await Follower(kube, release, Log(say), take_over=take_over).follow(patience)
 
 
 class Follower:
-    def __init__(self, kube: Kube, release: Release, log: Log) -> None:
+    def __init__(self, kube: Kube, release: Release, log: Log, *, take_over: bool = False) -> None:
         self._kube = kube
         self._release = release
         self._log = log
+        self._takes_over = take_over
         self._uid: str | None = None
 
     async def follow(self, patience: Patience) -> int:
@@ -68,11 +73,21 @@ class Follower:
             return Ruling("Stuck", "TestUnreadable", f"The test cannot be read: {error}.{advice}")
         if self._uid and (test is None or is_deleting(test) or test["metadata"]["uid"] != self._uid):
             return Ruling("Error", "TestDeleted", "The test was deleted before it had a verdict. Apply it again.")
+        if self._takes_over and test and not is_deleting(test):
+            await self._take_over(test)
         ledger = None
         if test and is_for(self._release, test):
             self._uid = test["metadata"]["uid"]
             ledger = await self._ledger(test)
         return rule(self._release, test, ledger, current_time())
+
+    async def _take_over(self, test: Json) -> None:
+        uid = test["metadata"]["uid"]
+        try:
+            if dig(test, "metadata", "annotations", TAKEN_OVER_ANNOTATION) != uid:
+                await self._kube.annotate(TESTS, self._release.test, {TAKEN_OVER_ANNOTATION: uid})
+        except ApiError as error:
+            self._log.note(f"The test cannot be taken over, so a health check still needs its own pass: {error}")
 
     async def _ledger(self, test: Json) -> Json | None:
         try:

@@ -46,8 +46,18 @@ def the_health_check_blocks_without_a_waiter(world):
     app.rolls_out(NEXT)
 
 
+def naming_a_waiter_that_is_not_there_releases_nothing(world):
+    app = world.application(WITH_CHECK, "model")
+    claim = "commonAnnotations: {defectgate.io/enforced-by: waiter}"
+    app.edit("model/kustomization.yaml", "resources:", f"{claim}\nresources:")
+    app.push(BAD)
+    until(lambda: "to take over. GateFailed" in hook(app).get("message", ""), app.operation)
+    assert app.operation()["phase"] == "Running"
+    assert world.cluster.get("deployment", MODEL, app.space.flag) is None
+
+
 def a_waiver_releases_while_the_operator_is_down(world):
-    app = world.application(STOCK, "with-waiter")
+    app = world.application(WITH_CHECK, "with-waiter")
     yield
     app.waive(NEXT, "The bridge survey starts at noon.")
     app.push(NEXT).rolls_out(NEXT)

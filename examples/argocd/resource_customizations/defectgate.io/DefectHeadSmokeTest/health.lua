@@ -2,6 +2,7 @@
 -- It loads neither the string nor the math library here.
 local status = obj.status or {}
 local annotations = obj.metadata.annotations or {}
+local secondsForWaiterToStart = 300
 
 local function holds(name)
   for _, condition in ipairs(status.conditions or {}) do
@@ -12,7 +13,13 @@ local function holds(name)
   return false
 end
 
-if annotations["defectgate.io/enforced-by"] == "waiter" then
+local function isYoungerThan(seconds)
+  local os = require("os")
+  return (obj.metadata.creationTimestamp or "") > os.date("!%Y-%m-%dT%H:%M:%SZ", os.time() - seconds)
+end
+
+-- No manifest can know the uid, so only a waiter that is running has written this.
+if obj.metadata.uid ~= nil and annotations["defectgate.io/taken-over"] == obj.metadata.uid then
   return { status = "Healthy", message = "The waiter Job decides on this test; read its log." }
 end
 
@@ -27,6 +34,10 @@ if status.phase == "Passed" and holds("Ready") then
   return { status = "Healthy", message = message }
 end
 if holds("Stalled") then
+  -- Degraded is final, and a waiter that is still starting may find a waiver.
+  if annotations["defectgate.io/enforced-by"] == "waiter" and isYoungerThan(secondsForWaiterToStart) then
+    return { status = "Progressing", message = "Waiting for a waiter Job to take over. " .. message }
+  end
   return { status = "Degraded", message = message }
 end
 if status.reason == "Suspended" then
