@@ -5,7 +5,7 @@ from typing import Any
 import kopf
 
 from defectgate_api import names
-from defectgate_operator.kube import JOBS, PODS, TESTS
+from defectgate_operator.kube import JOBS, PAGE_SIZE, PODS, TESTS
 from defectgate_operator.ledgers import Ledgers
 from defectgate_operator.manifests import Key
 from defectgate_operator.mirror import Mirror
@@ -54,7 +54,7 @@ def kopf_settings() -> kopf.OperatorSettings:
     settings.watching.connect_timeout = 10
     settings.watching.server_timeout = 300
     settings.watching.client_timeout = 330
-    settings.watching.chunk_size = 200
+    settings.watching.chunk_size = PAGE_SIZE
     settings.watching.label_selectors["batch", "v1", "jobs"] = names.OWNER_LABEL
     settings.watching.label_selectors["v1", "pods"] = names.OWNER_LABEL
     return settings

@@ -14,7 +14,8 @@ from defectgate_api import names
 from defectgate_operator.manifests import Json, Key
 
 _TIMEOUT_SECONDS = 15.0
-_PAGE_SIZE = 200
+# Small, since a parsed page takes several times its size, and at start every kind is listed at once.
+PAGE_SIZE = 50
 
 
 class Kind(NamedTuple):
@@ -63,7 +64,7 @@ class Kube:
             raise
 
     async def each(self, kind: Kind, namespace: str | None, **selectors: str) -> AsyncIterator[Json]:
-        query = selectors | {"limit": str(_PAGE_SIZE)}
+        query = selectors | {"limit": str(PAGE_SIZE)}
         while True:
             page = await self._call("GET", kind.path(namespace), query=query)
             for item in page["items"]:

@@ -34,8 +34,8 @@ _DURATIONS: dict[str, tuple[str, Callable[[Tally], Histogram]]] = {
 Series = list[tuple[str, Tally]]
 
 
-def metric_families(ledgers: Mapping[Key, LedgerCopy], load: dict[str, int], due: dict[Key, datetime]) -> Iterator[str]:
-    """The page, one family at a time, of the ledgers as they are when the first is asked for."""
+def metrics_page(ledgers: Mapping[Key, LedgerCopy], load: dict[str, int], due: dict[Key, datetime]) -> Iterator[str]:
+    """Line by line, of the ledgers as they are when the first is asked for."""
     ledgers = dict(ledgers)
     series = [
         (f"{_named(key, ledger)},{labelled(trigger=trigger)}", tally)
@@ -46,26 +46,26 @@ def metric_families(ledgers: Mapping[Key, LedgerCopy], load: dict[str, int], due
     yield from _all_runs(series)
     yield from _whole_ledgers(ledgers, due)
     active = [(labelled(state=state), count) for state, count in load.items()]
-    yield gauge("active_runs", "Runs that hold or await a slot.", active)
+    yield from gauge("active_runs", "Runs that hold or await a slot.", active)
 
 
 def _last_run(series: Series) -> Iterator[str]:
     for name, (description, read) in _GAUGES.items():
-        yield gauge(name, description, ((labels, read(tally.latest)) for labels, tally in series))
+        yield from gauge(name, description, ((labels, read(tally.latest)) for labels, tally in series))
 
     failures = (
         (f"{labels},{labelled(severity=severity)}", getattr(tally.latest.failures, severity, 0))
         for labels, tally in series
         for severity in SEVERITIES
     )
-    yield gauge("assertion_failures", "Checks that failed in the last run.", failures)
+    yield from gauge("assertion_failures", "Checks that failed in the last run.", failures)
 
     watched = (
         (f"{labels},{labelled(check=check)}", failed)
         for labels, tally in series
         for check, failed in tally.latest.watched_checks.items()
     )
-    yield gauge("check_failed", "1 if the last run failed this check.", watched)
+    yield from gauge("check_failed", "1 if the last run failed this check.", watched)
 
     for name, (description, read_all) in _MEASURES.items():
         measures = (
@@ -73,7 +73,7 @@ def _last_run(series: Series) -> Iterator[str]:
             for labels, tally in series
             for metric, value in read_all(tally.latest).items()
         )
-        yield gauge(name, description, measures)
+        yield from gauge(name, description, measures)
 
 
 @lru_cache(maxsize=4096)
@@ -88,19 +88,17 @@ def _all_runs(series: Series) -> Iterator[str]:
         for labels, tally in series
         for result in get_args(GateResult)
     )
-    yield heading("runs_total", "counter", "Finished runs.") + lines("runs_total", runs)
+    yield heading("runs_total", "counter", "Finished runs.")
+    yield from lines("runs_total", runs)
 
     for name, (description, read) in _DURATIONS.items():
-        histograms = (_histogram(name, labels, read(tally)) for labels, tally in series)
-        yield heading(name, "histogram", description) + "".join(histograms)
-
-
-def _histogram(name: str, labels: str, durations: Histogram) -> str:
-    buckets = [(f'{labels},le="{bound}"', durations.buckets.get(bound, 0)) for bound in BUCKETS]
-    totals = {"count": durations.buckets.get("+Inf", 0), "sum": durations.seconds}
-    return lines(f"{name}_bucket", buckets) + "".join(
-        lines(f"{name}_{total}", [(labels, value)]) for total, value in totals.items()
-    )
+        yield heading(name, "histogram", description)
+        for labels, tally in series:
+            durations = read(tally)
+            buckets = [(f'{labels},le="{bound}"', durations.buckets.get(bound, 0)) for bound in BUCKETS]
+            yield from lines(f"{name}_bucket", buckets)
+            yield from lines(f"{name}_count", [(labels, durations.buckets.get("+Inf", 0))])
+            yield from lines(f"{name}_sum", [(labels, durations.seconds)])
 
 
 def _whole_ledgers(ledgers: Mapping[Key, LedgerCopy], due: dict[Key, datetime]) -> Iterator[str]:
@@ -117,10 +115,12 @@ def _whole_ledgers(ledgers: Mapping[Key, LedgerCopy], due: dict[Key, datetime]) 
             pending.append((addressed, sum(notice.state == "Pending" for notice in notices)))
             if failures := [notice.updated_at.timestamp() for notice in notices if notice.state == "Failed"]:
                 lost.append((addressed, max(failures)))
-    yield gauge("waivers_in_force", "Waivers that have not expired.", waivers)
-    yield gauge("schedule_due_timestamp_seconds", "When the earliest unfinished scheduled run is or was due.", schedule)
-    yield gauge("notices_pending", "Notices that wait for this receiver.", pending)
-    yield gauge("notice_failure_timestamp_seconds", "When a notice was last refused or given up.", lost)
+    yield from gauge("waivers_in_force", "Waivers that have not expired.", waivers)
+    yield from gauge(
+        "schedule_due_timestamp_seconds", "When the earliest unfinished scheduled run is or was due.", schedule
+    )
+    yield from gauge("notices_pending", "Notices that wait for this receiver.", pending)
+    yield from gauge("notice_failure_timestamp_seconds", "When a notice was last refused or given up.", lost)
 
 
 def _named(key: Key, ledger: LedgerCopy) -> str:

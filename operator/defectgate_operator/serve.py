@@ -11,7 +11,7 @@ from defectgate_operator.config import Config
 from defectgate_operator.handlers import kopf_registry, kopf_settings
 from defectgate_operator.kube import connect
 from defectgate_operator.ledgers import Ledgers
-from defectgate_operator.metrics import metric_families
+from defectgate_operator.metrics import metrics_page
 from defectgate_operator.mirror import Mirror
 from defectgate_operator.notify.dispatcher import Dispatcher
 from defectgate_operator.reconciler import Reconciler
@@ -42,7 +42,7 @@ async def serve(config: Config, port: int) -> None:
             await scheduler.work(reconciler.reconcile)
 
         def metrics() -> Iterator[str]:
-            return metric_families(ledgers.copies, scheduler.load(), reconciler.timetable.due())
+            return metrics_page(ledgers.copies, scheduler.load(), reconciler.timetable.due())
 
         dispatcher = Dispatcher(ledgers, config.receivers, Path(config.receiver_credentials))
         async with listening(port, metrics, resync), asyncio.TaskGroup() as group:

@@ -1,16 +1,17 @@
 """The operator's HTTP port: /metrics and the two probes."""
 
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, suppress
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, ProcessCollector, generate_latest
 
+from defectgate_operator.exposition import in_pieces
 from defectgate_operator.resync import Resync
 
 
 @asynccontextmanager
-async def listening(port: int, families: Callable[[], Iterable[str]], resync: Resync) -> AsyncIterator[None]:
+async def listening(port: int, own_metrics: Callable[[], Iterator[str]], resync: Resync) -> AsyncIterator[None]:
     registry = CollectorRegistry()
     ProcessCollector(registry=registry)
 
@@ -29,8 +30,8 @@ async def listening(port: int, families: Callable[[], Iterable[str]], resync: Re
         # A scraper that has given up is no fault of the operator's.
         with suppress(ConnectionError):
             await page.prepare(request)
-            for family in families():
-                await page.write(family.encode())
+            for piece in in_pieces(own_metrics()):
+                await page.write(piece)
             await page.write_eof(generate_latest(registry))
         return page
 

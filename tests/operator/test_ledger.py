@@ -9,9 +9,10 @@ from prometheus_client.parser import text_string_to_metric_families
 from defectgate_api.ledger import Entry, LedgerSpec, LedgerStatus
 from defectgate_api.verdict import Verdict
 from defectgate_api.waiver import Waiver
+from defectgate_operator.exposition import in_pieces
 from defectgate_operator.ledgers import LedgerCopy
 from defectgate_operator.manifests import Key
-from defectgate_operator.metrics import metric_families
+from defectgate_operator.metrics import metrics_page
 from defectgate_operator.tally import MAX_COUNTED, MAX_RECENT, recorded
 from defectgate_operator.timetable import Timetable
 from tests.operator.scene import START, Scene
@@ -36,7 +37,7 @@ def ledger_of(*entries):
 def scrape(ledger, channel="main", waivers=(), due=dict):
     spec = LedgerSpec(model_name="m", channel=channel, waivers=waivers)
     ledgers = {KEY: LedgerCopy(spec, ledger.triggers, ledger.notices)}
-    families = text_string_to_metric_families("".join(metric_families(ledgers, {}, due())))
+    families = text_string_to_metric_families(b"".join(in_pieces(metrics_page(ledgers, {}, due()))).decode())
     samples = [sample for family in families for sample in family.samples]
     return lambda metric, /, **labels: [
         each.value for each in samples if each.name == f"defectgate_{metric}" and labels.items() <= each.labels.items()
