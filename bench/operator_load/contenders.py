@@ -52,7 +52,7 @@ class Process:
 
 
 def numbered_test(number: int, models: int) -> Json:
-    return manifest(f"test-{number}", _SPEC | {"modelName": f"model-{number % models}"})
+    return dict(manifest(f"test-{number}", _SPEC | {"modelName": f"model-{number % models}"}))
 
 
 @contextmanager

@@ -35,7 +35,7 @@ async def send(api: client.ApiClient, method: str, path: str, body: Any, kind: s
 
 
 @kopf.on.create(names.GROUP, names.VERSION, names.PLURAL)
-async def launch(name: str, namespace: str, memo: kopf.Memo, **_: Any) -> None:
+async def launch(name: str, namespace: str | None, memo: kopf.Memo, **_: Any) -> None:
     template = JOB_SPEC["template"] | {"metadata": {"labels": {"test": name}}}
     job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name}}
     job["spec"] = JOB_SPEC | {"template": template}
@@ -43,10 +43,14 @@ async def launch(name: str, namespace: str, memo: kopf.Memo, **_: Any) -> None:
     await send(memo.api, "POST", f"/apis/batch/v1/namespaces/{namespace}/jobs", job)
 
 
-@kopf.on.event("v1", "pods", field="status.phase", value="Succeeded")
-async def copy_result(namespace: str, labels: kopf.Labels, status: kopf.Status, memo: kopf.Memo, **_: Any) -> None:
-    if not memo.get("copied"):
-        verdict = decode(status["containerStatuses"][0]["state"]["terminated"]["message"]).to_json()
+@kopf.on.event("v1", "pods")
+async def copy_result(
+    namespace: str | None, labels: kopf.Labels, status: kopf.Status, memo: kopf.Memo, **_: Any
+) -> None:
+    # The pod's phase follows its container's end only a second later.
+    ended = next((each["state"].get("terminated") for each in status.get("containerStatuses", [])), None)
+    if ended and not memo.get("copied"):
+        verdict = decode(ended["message"]).to_json()
         path = f"/apis/{names.API_VERSION}/namespaces/{namespace}/{names.PLURAL}/{labels['test']}/status"
         await send(memo.api, "PATCH", path, {"status": verdict | {"phase": "Passed"}}, "application/merge-patch+json")
         memo.copied = True
