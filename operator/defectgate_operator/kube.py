@@ -5,6 +5,7 @@ import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import NamedTuple
+from urllib.request import getproxies
 
 import aiohttp
 from kubernetes.aio import client, config
@@ -13,7 +14,8 @@ from defectgate_api import names
 from defectgate_operator.manifests import Json, Key
 
 _TIMEOUT_SECONDS = 15.0
-_PAGE_SIZE = 200
+# Small, since a parsed page takes several times its size, and at start every kind is listed at once.
+PAGE_SIZE = 50
 
 
 class Kind(NamedTuple):
@@ -62,7 +64,7 @@ class Kube:
             raise
 
     async def each(self, kind: Kind, namespace: str | None, **selectors: str) -> AsyncIterator[Json]:
-        query = selectors | {"limit": str(_PAGE_SIZE)}
+        query = selectors | {"limit": str(PAGE_SIZE)}
         while True:
             page = await self._call("GET", kind.path(namespace), query=query)
             for item in page["items"]:
@@ -83,6 +85,9 @@ class Kube:
         """Fails with a conflict unless the object is still as it was read."""
         return await self._call("PUT", kind.path(*Key.of(manifest), "status"), manifest | {"status": status})
 
+    async def annotate(self, kind: Kind, key: Key, annotations: dict[str, str]) -> None:
+        await self._call("PATCH", kind.path(*key), {"metadata": {"annotations": annotations}})
+
     async def delete(self, kind: Kind, manifest: Json, *, if_unchanged: bool = False) -> None:
         fields = ["uid", "resourceVersion"] if if_unchanged else ["uid"]
         options = {
@@ -101,6 +106,8 @@ class Kube:
         _, url, headers, *_ = await self._api.param_serialize(
             method, path, query_params=list((query or {}).items()), auth_settings=["BearerToken"]
         )
+        if method == "PATCH":
+            headers["Content-Type"] = "application/merge-patch+json"
         try:
             response = await self._api.call_api(method, url, headers, body, _request_timeout=_TIMEOUT_SECONDS)
             text = await response.read()  # type: ignore[no-untyped-call]
@@ -118,7 +125,8 @@ class Kube:
 
 @asynccontextmanager
 async def connect() -> AsyncIterator[Kube]:
-    settings = client.Configuration()
+    # Trusting the environment costs each request a trip to a thread, which is worth it only to find a proxy.
+    settings = client.Configuration(client_session_kwargs={"trust_env": "https" in getproxies()})
     if "KUBERNETES_SERVICE_HOST" in os.environ:
         config.load_incluster_config(settings)  # type: ignore[no-untyped-call]
     else:
