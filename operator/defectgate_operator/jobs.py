@@ -26,6 +26,7 @@ _CONTAINER_SECURITY = {
     "readOnlyRootFilesystem": True,
     "capabilities": {"drop": ["ALL"]},
 }
+_THREADS_FROM_LIMIT = {"name": "OMP_NUM_THREADS", "valueFrom": {"resourceFieldRef": {"resource": "limits.cpu"}}}
 # The operator enforces the deadlines. The Job's own frees the GPU if the operator is down.
 _BACKSTOP_SECONDS = 60
 
@@ -117,13 +118,15 @@ def _runner(spec: SmokeTestSpec, template: Template, order: RunOrder) -> Json:
     if template.cache_volume:
         variables["XDG_CACHE_HOME"] = _CACHE_PATH
         mounts.append({"name": "cache", "mountPath": _CACHE_PATH})
+    # PyTorch would start a thread for each of the node's cores, and the limit would throttle them all.
+    threads = [_THREADS_FROM_LIMIT] if "cpu" in resources.get("limits", {}) else []
     secret = spec.credentials_secret
     return {
         "name": RUNNER_CONTAINER,
         "image": template.image if gpus else template.cpu_image,
         "imagePullPolicy": template.image_pull_policy,
         "command": template.command,
-        "env": [*template.env, *({"name": name, "value": value} for name, value in variables.items())],
+        "env": [*threads, *template.env, *({"name": name, "value": value} for name, value in variables.items())],
         "envFrom": [{"prefix": SECRET_PREFIX, "secretRef": {"name": secret}}] if secret else [],
         "resources": resources,
         "securityContext": _CONTAINER_SECURITY,

@@ -14,6 +14,7 @@ from defectgate_api.verdict import Receipt, Verdict
 from defectgate_runner import errands
 from defectgate_runner.errors import CannotJudge
 from defectgate_runner.gate import run_gate, stored_report
+from defectgate_runner.progress import ProgressLines
 from defectgate_runner.report.terminal import print_report
 from defectgate_runner.request import RunRequest
 
@@ -68,7 +69,7 @@ def _judge(request: RunRequest) -> Report:
     if report := stored_report(request, request.run_id):
         print("An earlier attempt of this run reached this verdict.")
     else:
-        report = run_gate(request, _LoggedProgress())
+        report = run_gate(request, ProgressLines())
     print_report(report)
     return report
 
@@ -76,16 +77,3 @@ def _judge(request: RunRequest) -> Report:
 def _refusal(order: RunOrder, error: RunError) -> Verdict:
     print(f"{error.reason}: {error.detail} {error.remediation}", file=sys.stderr)
     return Verdict.of_error(order.run_id, error)
-
-
-class _LoggedProgress:
-    """One line for each activity and each quarter of it: a pod's log has no cursor to move."""
-
-    def __init__(self) -> None:
-        self._last = ""
-
-    def __call__(self, activity: str, done: int = 0, total: int | None = None) -> None:
-        line = f"{activity}: {4 * done // total * 25}%" if total else activity
-        if line != self._last:
-            print(line, flush=True)
-            self._last = line

@@ -39,6 +39,13 @@ def test_a_spec_goes_over_the_defaults_and_a_template_over_the_shared_one():
     assert scene.order.spec["store"] == {"uri": "s3://models/gate"}
 
 
+@pytest.mark.parametrize("limits", [{"cpu": "1500m"}, {"memory": "1Gi"}])
+def test_a_cpu_limit_bounds_the_runners_threads(limits):
+    scene = Scene(runner={"resources": {"limits": limits}})
+    scene.step()
+    assert ("OMP_NUM_THREADS" in [variable["name"] for variable in scene.container["env"]]) == ("cpu" in limits)
+
+
 @pytest.mark.parametrize(
     ("settings", "allowed"),
     [

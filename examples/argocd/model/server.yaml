@@ -18,7 +18,7 @@ spec:
         - {name: model, emptyDir: {}}
       initContainers:
         - name: download
-          image: defectgate-runner-cpu:0.1.0
+          image: defectgate-runner-cpu:0.2.0
           imagePullPolicy: Never
           command:
             - python
@@ -39,7 +39,7 @@ spec:
             capabilities: {drop: [ALL]}
         # A key can be overwritten after the test. Then this pod never starts, and the old ones go on serving.
         - name: verify
-          image: defectgate-operator:0.1.0
+          image: defectgate-operator:0.2.0
           imagePullPolicy: Never
           command: [sh, -c, 'echo "$CHECKPOINT_SHA256  /model/checkpoint.pt" | sha256sum --check --strict']
           env:
@@ -50,7 +50,7 @@ spec:
       containers:
         # Put your inference server here. This one hands the file to whoever asks.
         - name: server
-          image: defectgate-operator:0.1.0
+          image: defectgate-operator:0.2.0
           imagePullPolicy: Never
           command: [python, -m, http.server, --directory, /model, "8080"]
           ports:
