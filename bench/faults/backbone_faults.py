@@ -58,4 +58,4 @@ edit("blocks 1 and 10 swapped", "embedding_drift.*changed places")(lambda t: _sw
 edit("a square matrix transposed", "embedding_drift.*blocks.3.attn.proj.weight")(
     lambda t: t.update({"backbone.blocks.3.attn.proj.weight": t["backbone.blocks.3.attn.proj.weight"].T.contiguous()})
 )
-edit("position embeddings lost", "embedding_drift.*pos_embed")(lambda t: t["backbone.pos_embed"].zero_())
+edit("position embeddings lost", "weight_range.*pos_embed is dead")(lambda t: t["backbone.pos_embed"].zero_())

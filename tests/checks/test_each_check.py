@@ -276,6 +276,15 @@ def test_a_lean_that_is_small_uncertain_shared_with_the_baseline_or_of_a_useless
     assert verdict_on("training_convention", evidence).status == "PASS"
 
 
+def test_a_softmax_output_that_is_always_on_is_blamed_alone():
+    outputs = GOOD.probabilities * 1e-6
+    outputs[:, 1] = 1
+    evidence = synthetic(replace(GOOD, model=ModelSpec(), probabilities=outputs))
+    judgement = Judgement(spec_of())
+    judgement.judge(DISTRIBUTION, evidence)
+    assert judgement.blocker()[1].startswith("class_spalling_above_chance")
+
+
 def test_high_confidence_on_mild_defects_is_only_info():
     assert verdict_on("severity_correlation", Conditions(GOOD, conditions(GOOD).shifts)).severity == "info"
 

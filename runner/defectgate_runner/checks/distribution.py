@@ -6,6 +6,7 @@ from defectgate_api.spec.model import BACKGROUND
 from defectgate_runner.checks.base import Family, Outcome, Rule, failed, holds, listing, passed, skipped
 from defectgate_runner.checks.quality import Quality
 from defectgate_runner.metrics.outputs import intact_probability
+from defectgate_runner.metrics.scores import Scores
 from defectgate_runner.metrics.tiles import auc, best_threshold, share
 
 DISTRIBUTION = Family[Quality]("Prediction distribution")
@@ -30,6 +31,15 @@ def _entropy(quality: Quality, rule: Rule) -> Outcome:
     return holds(entropy < limit, f"mean entropy on defect tiles is {entropy:.2f} nats; it must be under {limit:.2f}")
 
 
+def _always_on(scores: Scores, limit: float) -> str | None:
+    """A class that leaves the others no chance. Its own check fails, and should stand alone as the cause."""
+    for name in scores.classes if scores.model.output == "softmax" else []:
+        truth, _, flagged = scores.of_class(name)
+        if share(flagged[~truth]) > limit:
+            return name
+    return None
+
+
 @DISTRIBUTION.check(
     "class_<c>_above_chance",
     "critical",
@@ -43,6 +53,8 @@ def _entropy(quality: Quality, rule: Rule) -> Outcome:
 )
 def _above_chance(quality: Quality, rule: Rule) -> Outcome:
     truth, confidence, flagged = quality.scores.of_class(rule.class_name)
+    if not flagged.any() and (rival := _always_on(quality.scores, rule["max"])):
+        return skipped(f"{rival} takes the softmax's probability on nearly every tile")
     chance_deviation = math.sqrt((len(truth) + 1) / (12 * truth.sum() * (~truth).sum()))
     area, needed = auc(truth, confidence), max(rule["min"], 0.5 + rule["z"] * chance_deviation)
     found, mistaken = share(flagged[truth]), share(flagged[~truth])

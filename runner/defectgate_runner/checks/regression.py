@@ -59,10 +59,11 @@ def _sensitivity(baseline: Scores, alpha: float) -> str:
     "metric_regression",
     "critical",
     "No class or macro AP or F1 fell by more than `max` (relative) from the baseline or the anchor, beyond noise at "
-    "level `alpha` or in a steady slide from the anchor. Such falls within noise are a warning, and smaller ones info.",
+    "level `alpha` or in a steady slide from the anchor at level `slide_alpha`. Such falls within noise are a warning, and smaller ones info.",
     _WORSE,
     max=0.05,
     alpha=0.05,
+    slide_alpha=0.01,
 )
 def _regression(comparison: Comparison, rule: Rule) -> Outcome:
     falls = []
@@ -78,7 +79,7 @@ def _regression(comparison: Comparison, rule: Rule) -> Outcome:
         detail = f"{_describe(real)}, beyond noise; the limit is {rule['max']:.0%}"
         return failed(detail, advice=f"{_WORSE} {comparison.how_to_accept}")
     # Another seed moves a figure either way, so a long slide in one direction is not its doing.
-    alpha = rule["alpha"] / len(comparison.trend)
+    alpha = rule["slide_alpha"] / len(comparison.trend)
     if slides := [each for each in large if _slides(comparison, *each, alpha)]:
         detail = f"{_describe(slides)}, steadily over {len(comparison.trend['macro_f1'])} checkpoints"
         return failed(f"{detail}; the limit is {rule['max']:.0%}", advice=f"{_DECAY} {comparison.how_to_accept}")
