@@ -76,9 +76,9 @@ edit("classes shifted by one", "class_order")(lambda t: _reorder(t, [4, 0, 1, 2,
 edit("a class suppressed by its bias", _SPALLING_LOST)(lambda t: t["head.2.bias"][1].sub_(30))
 edit("a class's row zeroed", "head_trained.*spalling")(lambda t: [t[key][1].zero_() for key in _LAST])
 edit("a class's row copied over another's", "head_trained.*same row")(lambda t: _reorder(t, [0, 1, 2, 3, 3]))
-edit("a class always on", f"{_ALL_FLAGGED}.*spalling")(lambda t: t["head.2.bias"][1].add_(30))
+edit("a class always on", f"{_ALL_FLAGGED}.*spalling is flagged nearly")(lambda t: t["head.2.bias"][1].add_(30))
 edit("logits scaled down", f"({_GUESSING}|head_trained)")(lambda t: [t[key].mul_(0.03) for key in _LAST])
-edit("logits negated", r"class_\w+")(lambda t: [t[key].neg_() for key in _LAST])
+edit("logits negated", r"class_\w+: .*inverted")(lambda t: [t[key].neg_() for key in _LAST])
 
 edit("a head for other embeddings", _GUESSING)(lambda t: t.update({"head.0.weight": t["head.0.weight"].roll(1, 1)}))
 
@@ -90,7 +90,7 @@ fault("a class left out of the labels", _SPALLING_LOST)(lambda lab: lab.save(lab
 fault("no intact tile in training", f"{_ALL_FLAGGED}.*saw (too few )?intact")(
     lambda lab: lab.save(lab.train(1, relabel=lambda tiles: [tile for tile in tiles if any(tile.labels.values())]))
 )
-fault("layers from two training runs", f"({_GUESSING}|class_coverage)")(
+fault("layers from two training runs", f"{_GUESSING}.*(different runs|guessing)")(
     lambda lab: lab.save(lab.good | {key: value for key, value in lab.train(1).items() if key in _LAST})
 )
 fault("trained on BGR", "training_convention.*BGR")(lambda lab: lab.save(lab.train(1, bgr=True)))

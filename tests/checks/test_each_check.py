@@ -276,13 +276,18 @@ def test_a_lean_that_is_small_uncertain_shared_with_the_baseline_or_of_a_useless
     assert verdict_on("training_convention", evidence).status == "PASS"
 
 
-def test_a_softmax_output_that_is_always_on_is_blamed_alone():
-    outputs = GOOD.probabilities * 1e-6
-    outputs[:, 1] = 1
-    evidence = synthetic(replace(GOOD, model=ModelSpec(), probabilities=outputs))
-    judgement = Judgement(spec_of())
-    judgement.judge(DISTRIBUTION, evidence)
-    assert judgement.blocker()[1].startswith("class_spalling_above_chance")
+@pytest.mark.parametrize(
+    ("scores", "cause"),
+    [
+        (replace(GOOD, probabilities=1 - GOOD.probabilities), "inverted"),
+        (replace(changed(NO_CRACKS, "spalling", 1), model=ModelSpec()), "spalling is flagged nearly everywhere"),
+        (changed(NO_CRACKS, "spalling", 0), "different runs"),
+        (replace(GOOD, probabilities=GOOD.probabilities / 10), "suppressed"),
+        (NO_CRACKS, "has not learnt this class"),
+    ],
+)
+def test_the_pattern_over_the_classes_names_the_cause(scores, cause):
+    assert cause in verdict_on("class_crack_above_chance", synthetic(scores)).remediation
 
 
 def test_high_confidence_on_mild_defects_is_only_info():

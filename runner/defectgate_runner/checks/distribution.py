@@ -5,9 +5,8 @@ import math
 from defectgate_api.spec.model import BACKGROUND
 from defectgate_runner.checks.base import Family, Outcome, Rule, failed, holds, listing, passed, skipped
 from defectgate_runner.checks.quality import Quality
+from defectgate_runner.checks.skill import Skill, likely_cause
 from defectgate_runner.metrics.outputs import intact_probability
-from defectgate_runner.metrics.scores import Scores
-from defectgate_runner.metrics.tiles import auc, best_threshold, share
 
 DISTRIBUTION = Family[Quality]("Prediction distribution")
 
@@ -31,49 +30,24 @@ def _entropy(quality: Quality, rule: Rule) -> Outcome:
     return holds(entropy < limit, f"mean entropy on defect tiles is {entropy:.2f} nats; it must be under {limit:.2f}")
 
 
-def _always_on(scores: Scores, limit: float) -> str | None:
-    """A class that leaves the others no chance. Its own check fails, and should stand alone as the cause."""
-    for name in scores.classes if scores.model.output == "softmax" else []:
-        truth, _, flagged = scores.of_class(name)
-        if share(flagged[~truth]) > limit:
-            return name
-    return None
-
-
 @DISTRIBUTION.check(
     "class_<c>_above_chance",
     "critical",
     "The class ranks with AUC above `min` and `z` deviations above chance, and is flagged on some "
     "of its tiles but on at most `max` of the others.",
-    "The head has not learnt this class: the training labels were wrong or lacked it, its layers come from different "
-    "runs, or it was trained on another backbone. Check the labels, model.classes and how the checkpoint was exported.",
+    "The head has not learnt this class. Check that the training labels hold it and are right, and model.classes.",
     min=0.6,
     z=1.65,
     max=0.8,
 )
 def _above_chance(quality: Quality, rule: Rule) -> Outcome:
-    truth, confidence, flagged = quality.scores.of_class(rule.class_name)
-    if not flagged.any() and (rival := _always_on(quality.scores, rule["max"])):
-        return skipped(f"{rival} takes the softmax's probability on nearly every tile")
-    chance_deviation = math.sqrt((len(truth) + 1) / (12 * truth.sum() * (~truth).sum()))
-    area, needed = auc(truth, confidence), max(rule["min"], 0.5 + rule["z"] * chance_deviation)
-    found, mistaken = share(flagged[truth]), share(flagged[~truth])
-    advice = None
-    if mistaken > rule["max"]:
-        advice = (
-            f"{rule.class_name} is flagged nearly everywhere: the head saw too few intact tiles in training, or its "
-            "bias is damaged. Train with more intact tiles, and check the class's threshold."
-        )
-    elif area > needed and not found:
-        advice = (
-            f"The head ranks {rule.class_name} well, but never reaches its threshold: its output is suppressed, or "
-            f"the class was rare in training. Its best threshold here is {best_threshold(truth, confidence):.2g}."
-        )
+    skills = {name: Skill.of(quality.scores, name, rule) for name in quality.scores.classes}
+    own = skills[rule.class_name]
     return holds(
-        area > needed and found > 0 and mistaken <= rule["max"],
-        f"{rule.class_name} ranks with AUC {area:.2f} (it must be above {needed:.2f}), and is flagged on "
-        f"{found:.0%} of its tiles against {mistaken:.0%} of the others",
-        advice=advice,
+        own.ranks and own.found > 0 and own.mistaken <= rule["max"],
+        f"{rule.class_name} ranks with AUC {own.area:.2f} (it must be above {own.needed:.2f}), and is flagged on "
+        f"{own.found:.0%} of its tiles against {own.mistaken:.0%} of the others",
+        advice=likely_cause(skills, quality.scores, rule),
     )
 
 

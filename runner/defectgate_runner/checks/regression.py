@@ -59,7 +59,8 @@ def _sensitivity(baseline: Scores, alpha: float) -> str:
     "metric_regression",
     "critical",
     "No class or macro AP or F1 fell by more than `max` (relative) from the baseline or the anchor, beyond noise at "
-    "level `alpha` or in a steady slide from the anchor at level `slide_alpha`. Such falls within noise are a warning, and smaller ones info.",
+    "level `alpha` or in a steady slide from the anchor at level `slide_alpha`. "
+    "Such falls within noise are a warning, and smaller ones info.",
     _WORSE,
     max=0.05,
     alpha=0.05,

@@ -43,7 +43,10 @@ def better_order(scores: Scores, gain: float, floor: float, *, each_reaches: boo
     gaps = np.array([_gaps(truth, scores.probabilities) for truth in truths.values()])
     fires = gaps[moved, best[moved]].sum() > max(gaps[moved, own[moved]].sum(), _LEAST_GAP)
     gains = (reached - fit[moved, own[moved]]).mean() > gain
-    return {list(truths)[row]: outputs[best[row]] for row in moved} if sound and fires and gains else {}
+    inverted = 1 - fit[rows, own].mean() >= fit[rows, best].mean()
+    if sound and fires and gains and not inverted:
+        return {list(truths)[row]: outputs[best[row]] for row in moved}
+    return {}
 
 
 def _gaps(truth: np.ndarray, outputs: Floats) -> Floats:
