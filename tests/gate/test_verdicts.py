@@ -23,7 +23,7 @@ def test_a_healthy_model_passes_on_evidence(judge, small_model):
     assert not [name for name, each in report.assertions.items() if each.detail.startswith("not run")]
     assert report.metrics["macro_f1"] > 0.9
     assert {"class_crack_f1", "class_crack_ap", "class_crack_ap50"} <= report.metrics.keys()
-    assert report.inference.tiles == 295
+    assert report.inference.tiles == 307
 
 
 @pytest.mark.parametrize(

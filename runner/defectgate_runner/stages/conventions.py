@@ -10,7 +10,6 @@ from defectgate_runner.checks.accuracy import ACCURACY
 from defectgate_runner.checks.causes import CAUSES, REFERENCE, Convention, ReferenceFacts, Suspects, Trial
 from defectgate_runner.checks.distribution import DISTRIBUTION
 from defectgate_runner.checks.drift import DRIFT, PUBLISHED
-from defectgate_runner.checks.judgement import Judgement
 from defectgate_runner.checks.regression import REGRESSION
 from defectgate_runner.checks.weights import WEIGHTS
 from defectgate_runner.data.images import read_image
@@ -24,7 +23,8 @@ from defectgate_runner.model.head import Embeddings, Head
 from defectgate_runner.stages.run import Run
 from defectgate_runner.stages.scoring import Scored
 
-_TRIAL_TILES, _REFERENCE_TRIAL_TILES = 64, 30
+_SCREENING_TILES, _TRIAL_TILES, _REFERENCE_TRIAL_TILES = 6, 64, 30
+_CLEAR_LEAN = -0.02
 _ACTIVITY = "Trying other inputs"
 
 _BGR = Convention(
@@ -66,14 +66,16 @@ def _other_inputs(scored: Scored, loaders: Sequence[Loader]) -> Ways:
     head = scored.loaded.head
     embed = partial(scored.embedder.embed, activity=_ACTIVITY, cls_only=head.model.pooling == "cls")
     ways = {_BGR: (head, embed([partial(reversed_channels, load) for load in loaders]))}
-    if not scored.loaded.pipeline.preprocess:
+    # Where the declared input is unnormalised already, there is nothing to compare.
+    as_is = not any(head.model.mean) and set(head.model.std) == {1}
+    if not (scored.loaded.pipeline.preprocess or as_is):
         ways[_UNNORMALISED] = (head, embed(loaders, normalised=False))
     return ways
 
 
 def judge_causes(run: Run, scored: Scored, baseline: Scores | None = None, baseline_head: Head | None = None) -> None:
     """`baseline_head` is given only if it was declared for the same embeddings."""
-    own, scores = scored.loaded.head, scored.scores
+    own, scores, judgement = scored.loaded.head, scored.scores, run.judgement
 
     def trials(tiles: Scores, embeddings: Embeddings, ways: Ways) -> list[Trial]:
         made = []
@@ -86,22 +88,28 @@ def judge_causes(run: Run, scored: Scored, baseline: Scores | None = None, basel
             made.append(Trial(convention, tiles, replace(tiles, probabilities=head.probabilities(other)), *leans))
         return made
 
-    tried = trials(scores, scored.embeddings, _other_heads(scored, scored.embeddings))
-    run.judgement.judge(CAUSES, Suspects(scores, tried, scored.tiles.synthetic, baseline))
-    if _other_inputs_can_tell(run.judgement, scored):
-        chosen = spread_sample(scores.tiles, _TRIAL_TILES)
+    def on_other_inputs(count: int) -> list[Trial]:
+        chosen = spread_sample(scores.tiles, count)
         sample = scores.only(chosen)
-        tried += trials(sample, scored.embeddings[chosen], _other_inputs(scored, [tile.load for tile in sample.tiles]))
-        run.judgement.judge(CAUSES, Suspects(scores, tried, scored.tiles.synthetic, baseline))
+        return trials(sample, scored.embeddings[chosen], _other_inputs(scored, [tile.load for tile in sample.tiles]))
 
+    def in_doubt() -> bool:
+        """Other inputs cost passes through the backbone, so they are tried only as far as they can tell something."""
+        if judgement.blocker():
+            has_cause = judgement.blames(WEIGHTS, PUBLISHED, DRIFT, REFERENCE, CAUSES)
+            return judgement.blames(DISTRIBUTION, ACCURACY, REGRESSION) and not has_cause
+        if own.first_layer is None:
+            return False
+        # Synthetic tiles of one label are so alike that a few show a clear lean to the declared input.
+        return not scored.tiles.synthetic or any(
+            trial.lean and trial.lean.value > _CLEAR_LEAN for trial in on_other_inputs(_SCREENING_TILES)
+        )
 
-def _other_inputs_can_tell(judgement: Judgement, scored: Scored) -> bool:
-    """They cost passes through the backbone, which a block that has its cause does not need."""
-    if judgement.blocker():
-        has_cause = judgement.blames(WEIGHTS, PUBLISHED, DRIFT, REFERENCE, CAUSES)
-        return judgement.blames(DISTRIBUTION, ACCURACY, REGRESSION) and not has_cause
-    # The synthetic set's floors stop a head that other inputs would suit better. A few photographs cannot.
-    return not scored.tiles.synthetic and scored.loaded.head.first_layer is not None
+    tried = trials(scores, scored.embeddings, _other_heads(scored, scored.embeddings))
+    suspects = Suspects(scores, tried, scored.tiles.synthetic, baseline)
+    judgement.judge(CAUSES, suspects)
+    if in_doubt():
+        judgement.judge(CAUSES, replace(suspects, trials=tried + on_other_inputs(_TRIAL_TILES)))
 
 
 def judge_reference(run: Run, scored: Scored) -> None:
