@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 
 from defectgate_runner.cli import app
 from defectgate_runner.cli.common import manifest_text
+from defectgate_runner.data.probes import PROBE_COUNT
 from tests.support.gate import failures, fine_tune, swap_crack_and_spalling
 
 
@@ -50,7 +51,7 @@ def test_members_on_the_same_backbone_share_its_pass(judge, edited):
 def test_a_member_with_its_own_backbone_gets_its_own_pass(judge, edited):
     report = judge(ensemble={"members": [{"uri": str(edited(fine_tune))}, {"uri": str(edited()), "imageSize": 126}]})
     assert report.gate_result == "PASS"
-    assert report.inference.tiles == 3 * judge().inference.tiles
+    assert report.inference.tiles == judge().inference.tiles + 2 * (48 + PROBE_COUNT)
 
 
 @pytest.mark.parametrize(

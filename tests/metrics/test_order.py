@@ -43,6 +43,12 @@ def test_other_damage_is_not_called_a_swap(spoil):
     assert traded_places(replace(retrained, probabilities=spoil(retrained.probabilities)), baseline, 0.3) == {}
 
 
+def test_inverted_outputs_are_no_swap_even_of_classes_that_exclude_each_other():
+    baseline, _ = retrains(0)
+    baseline.probabilities[:, 2] = 1 - baseline.probabilities[:, 2]
+    assert traded_places(replace(baseline, probabilities=1 - baseline.probabilities), baseline, 0.3) == {}
+
+
 def test_an_output_that_never_fires_takes_no_class():
     scores = replace(retrains(0)[0], classes=["crack"])
     outputs = scores.probabilities.copy()

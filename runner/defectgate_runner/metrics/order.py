@@ -65,6 +65,9 @@ def traded_places(scores: Scores, earlier: Scores, reversal: float) -> dict[str,
         {name: _standardised(_log_odds(side.probabilities[:, side.model.classes.index(name)])) for name in shared}
         for side in (scores, earlier)
     )
+    # Inverted outputs reverse every difference too.
+    if len(shared) > 2 and all(_correlation(now[name], before[name]) < -_LEAST_LIKENESS for name in shared):
+        return {}
     traded: dict[str, str] = {}
     for one, other in (pair for pair in combinations(shared, 2) if set(pair) & set(scores.classes)):
         alike = min(_correlation(now[one], before[other]), _correlation(now[other], before[one])) > _LEAST_LIKENESS
