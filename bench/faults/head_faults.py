@@ -77,6 +77,9 @@ edit("a class suppressed by its bias", _SPALLING_LOST)(lambda t: t["head.2.bias"
 edit("a class's row zeroed", "head_trained.*spalling")(lambda t: [t[key][1].zero_() for key in _LAST])
 edit("a class's row copied over another's", "head_trained.*same row")(lambda t: _reorder(t, [0, 1, 2, 3, 3]))
 edit("a class always on", f"{_ALL_FLAGGED}.*spalling is flagged nearly")(lambda t: t["head.2.bias"][1].add_(30))
+edit("a class's bias shifted", r"(metric_regression|class_spalling_\w+): .*spalling")(
+    lambda t: t["head.2.bias"][1].sub_(6)
+)
 edit("logits scaled down", f"({_GUESSING}|head_trained)")(lambda t: [t[key].mul_(0.03) for key in _LAST])
 edit("logits negated", r"class_\w+: .*inverted")(lambda t: [t[key].neg_() for key in _LAST])
 

@@ -290,6 +290,15 @@ def test_the_pattern_over_the_classes_names_the_cause(scores, cause):
     assert cause in verdict_on("class_crack_above_chance", synthetic(scores)).remediation
 
 
+def test_a_class_that_is_flagged_on_half_of_the_other_tiles_blocks_though_its_f1_is_too_noisy_to_tell():
+    cracked = [tile for tile in GOOD.tiles if tile.labels["crack"]]
+    tiles = [replace(tile, group=f"c{cracked.index(tile) < 2}") if tile in cracked else tile for tile in GOOD.tiles]
+    before = replace(GOOD, tiles=tiles, classes=["crack"])
+    after = changed(before, "crack", 0.6, lambda tile: tile.place.frame % 2)
+    finding = verdict_on("metric_regression", Comparison(after, {"baseline": before}, TREND, ""))
+    assert (finding.severity, finding.detail.split()[0]) == ("critical", "class_crack_specificity")
+
+
 def test_high_confidence_on_mild_defects_is_only_info():
     assert verdict_on("severity_correlation", Conditions(GOOD, conditions(GOOD).shifts)).severity == "info"
 

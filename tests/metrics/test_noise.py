@@ -49,6 +49,18 @@ def test_a_clearly_worse_model_is_seen():
     assert share_of_real_falls(0.4) > 0.9
 
 
+def test_a_moved_threshold_shows_in_the_rates_before_it_shows_in_f1():
+    random, by_f1, by_rates = np.random.default_rng(0), [], []
+    for _ in range(50):
+        before = model_of_skill(random, *photographs(random, 6), 1.2)
+        after = replace(before, probabilities=before.probabilities ** [0.25, 1])
+        by_f1.append(any(fall.beyond_noise for fall in Jackknife(after).falls_from(before, 0.05)))
+        recall, specificity = Jackknife(after).flag_shifts(before, "crack", 0.025)
+        assert not recall.beyond_noise
+        by_rates.append(specificity.beyond_noise and specificity.before - specificity.after > 0.33)
+    assert np.mean(by_rates) > 0.8 > 2 * np.mean(by_f1)
+
+
 def test_intervals_cover_the_true_figure():
     random = np.random.default_rng(0)
     truth = headline(model_of_skill(random, *photographs(random, 3000), 1.2))["macro_f1"]

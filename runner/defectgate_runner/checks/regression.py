@@ -30,6 +30,10 @@ REGRESSION = Family[Comparison]("Regression")
 LATENCY = Family[Latency]("Latency")
 
 _DECAY = "The model is getting slowly worse. Look for creeping label noise or a shift in the training data."
+_SHIFTED = (
+    "The class is flagged far more or far less often than before. Compare the last layer's biases, the thresholds, and "
+    "the balance and weights of the classes in training."
+)
 _WORSE = (
     "The new model is worse than an earlier one on the same tiles. Compare the training data and settings of the two, "
     "and look at the changed tiles in the HTML report."
@@ -42,6 +46,17 @@ def _describe(falls: list[tuple[str, Fall]]) -> str:
         change = f"{fall.before:.3f} to {fall.after:.3f}"
         worst.setdefault(fall.metric, f"{fall.metric} fell {fall.relative:.1%} from the {role} ({change})")
     return listing(list(worst.values()))
+
+
+def _gross_shifts(noise: Jackknife, earlier: Scores, falls: list[Fall], rule: Rule) -> list[Fall]:
+    fallen = {fall.metric for fall in falls if fall.relative > rule["max"]}
+    return [
+        shift
+        for name in earlier.classes
+        if f"class_{name}_f1" in fallen
+        for shift in noise.flag_shifts(earlier, name, rule["alpha"] / len(earlier.classes))
+        if shift.beyond_noise and shift.before - shift.after > rule["shift"]
+    ]
 
 
 def _slides(comparison: Comparison, role: str, fall: Fall, alpha: float) -> bool:
@@ -59,26 +74,33 @@ def _sensitivity(baseline: Scores, alpha: float) -> str:
     "metric_regression",
     "critical",
     "No class or macro AP or F1 fell by more than `max` (relative) from the baseline or the anchor, beyond noise at "
-    "level `alpha` or in a steady slide from the anchor at level `slide_alpha`. "
+    "level `alpha`, with a fall of `shift` in its recall or specificity, or in a "
+    "steady slide from the anchor at level `slide_alpha`. "
     "Such falls within noise are a warning, and smaller ones info.",
     _WORSE,
     max=0.05,
     alpha=0.05,
     slide_alpha=0.01,
+    shift=0.33,
 )
 def _regression(comparison: Comparison, rule: Rule) -> Outcome:
-    falls = []
+    falls, shifts = [], []
     for role, earlier in comparison.earlier.items():
         if dropped := [name for name in earlier.model.defects if name not in comparison.scores.model.defects]:
             return failed(
                 f"the {role} detects {listing(dropped)}; this model does not", advice=comparison.how_to_accept
             )
         noise = Jackknife(replace(comparison.scores, classes=earlier.classes))
-        falls += [(role, fall) for fall in noise.falls_from(earlier, rule["alpha"])]
+        found = noise.falls_from(earlier, rule["alpha"])
+        falls += [(role, fall) for fall in found]
+        shifts += [(role, shift) for shift in _gross_shifts(noise, earlier, found, rule)]
     large = [(role, fall) for role, fall in falls if fall.relative > rule["max"]]
     if real := [(role, fall) for role, fall in large if fall.beyond_noise]:
         detail = f"{_describe(real)}, beyond noise; the limit is {rule['max']:.0%}"
         return failed(detail, advice=f"{_WORSE} {comparison.how_to_accept}")
+    if shifts:
+        detail = f"{_describe(shifts)}, beyond noise, and F1 with it; it may fall by {rule['shift']:g} at most"
+        return failed(detail, advice=f"{_SHIFTED} {comparison.how_to_accept}")
     # Another seed moves a figure either way, so a long slide in one direction is not its doing.
     alpha = rule["slide_alpha"] / len(comparison.trend)
     if slides := [each for each in large if _slides(comparison, *each, alpha)]:

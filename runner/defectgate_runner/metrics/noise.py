@@ -7,7 +7,7 @@ import numpy as np
 
 from defectgate_runner.metrics.scores import Scores
 from defectgate_runner.metrics.summary import headline
-from defectgate_runner.metrics.tiles import Floats, f1
+from defectgate_runner.metrics.tiles import Floats, f1, ratio
 
 # Beyond this, photographs are left out in batches, so that time stays linear in the number of tiles.
 _MAX_BLOCKS = 128
@@ -91,6 +91,20 @@ class Jackknife:
             margin = self.margin(name, rest_before[name] - rest_after[name], alpha / len(after))
             falls.append(Fall(name, float(before[name]), float(after[name]), bool(before[name] - after[name] > margin)))
         return falls
+
+    def flag_shifts(self, earlier: Scores, name: str, alpha: float) -> list[Fall]:
+        """Paired tests of a class's recall and specificity, which show a moved threshold far sooner than its F1."""
+        truth, _, flagged = self.scores.of_class(name)
+        counted = np.vstack([np.ones(len(truth)), self.weights[:, self.scores.known(name)]])
+        shifts = []
+        for rate, tiles, figure in (("recall", truth, f"class_{name}_f1"), ("specificity", ~truth, None)):
+            before, after = (
+                ratio(counted @ (tiles & (flags == truth)), counted @ tiles)
+                for flags in (earlier.of_class(name)[2], flagged)
+            )
+            beyond_noise = before[0] - after[0] > self.margin(figure, (before - after)[1:], alpha)
+            shifts.append(Fall(f"class_{name}_{rate}", float(before[0]), float(after[0]), bool(beyond_noise)))
+        return shifts
 
     def smallest_visible_fall(self, name: str, alpha: float) -> float | None:
         """The relative fall in a class's F1 at which losing found tiles, spread over photographs, beats the noise."""
