@@ -245,6 +245,7 @@ def test_a_fall_within_noise_blocks_when_it_ends_a_steady_slide(trend, severity)
     scores = changed(GOOD, "crack", 0.4, lambda tile: tile.name in missed)
     comparison = Comparison(scores, {"baseline": scores, "anchor": GOOD}, TREND | {"class_crack_f1": trend}, "")
     assert verdict_on("metric_regression", comparison).severity == severity
+    assert verdict_on("metric_regression", replace(comparison, before_anchor=2)).severity == "warning"
 
 
 @pytest.mark.parametrize(

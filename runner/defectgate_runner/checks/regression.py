@@ -18,6 +18,8 @@ class Comparison:
     trend: dict[str, list[float]]
     """Each AP and F1 over the validated checkpoints, ending with this one."""
     how_to_accept: str
+    before_anchor: int = 0
+    """How many of those checkpoints are older than the anchor. A change that was accepted is no part of a slide."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,8 @@ def _gross_shifts(noise: Jackknife, earlier: Scores, falls: list[Fall], rule: Ru
 
 
 def _slides(comparison: Comparison, role: str, fall: Fall, alpha: float) -> bool:
-    return role == "anchor" and steady_fall(comparison.trend.get(fall.metric, []), alpha) > 0
+    since_anchor = comparison.trend.get(fall.metric, [])[comparison.before_anchor :]
+    return role == "anchor" and steady_fall(since_anchor, alpha) > 0
 
 
 def _sensitivity(baseline: Scores, alpha: float) -> str:
@@ -73,10 +76,9 @@ def _sensitivity(baseline: Scores, alpha: float) -> str:
 @REGRESSION.check(
     "metric_regression",
     "critical",
-    "No class or macro AP or F1 fell by more than `max` (relative) from the baseline or the anchor, beyond noise at "
-    "level `alpha`, with a fall of `shift` in its recall or specificity, or in a "
-    "steady slide from the anchor at level `slide_alpha`. "
-    "Such falls within noise are a warning, and smaller ones info.",
+    "No class or macro AP or F1 fell by more than `max` (relative) from the baseline or the anchor, and did so "
+    "beyond noise (`alpha`), or with a fall of `shift` in recall or specificity, or in a steady slide (`slide_alpha`). "
+    "Other such falls are a warning, and smaller ones info.",
     _WORSE,
     max=0.05,
     alpha=0.05,
@@ -104,7 +106,8 @@ def _regression(comparison: Comparison, rule: Rule) -> Outcome:
     # Another seed moves a figure either way, so a long slide in one direction is not its doing.
     alpha = rule["slide_alpha"] / len(comparison.trend)
     if slides := [each for each in large if _slides(comparison, *each, alpha)]:
-        detail = f"{_describe(slides)}, steadily over {len(comparison.trend['macro_f1'])} checkpoints"
+        count = len(comparison.trend["macro_f1"]) - comparison.before_anchor
+        detail = f"{_describe(slides)}, steadily over {count} checkpoints"
         return failed(f"{detail}; the limit is {rule['max']:.0%}", advice=f"{_DECAY} {comparison.how_to_accept}")
     sensitivity = _sensitivity(next(iter(comparison.earlier.values())), rule["alpha"])
     if large:

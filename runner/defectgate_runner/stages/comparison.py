@@ -110,7 +110,8 @@ def _judge_against(
         for name in headline(scored.scores)
         if all(name in point.metrics for point in points)
     }
-    run.judgement.judge(REGRESSION, Comparison(scored.scores, earlier, trend, _how_to_accept(run)))
+    before_anchor = sum(point.timestamp < list(plan.against.values())[-1].timestamp for point in points)
+    run.judgement.judge(REGRESSION, Comparison(scored.scores, earlier, trend, _how_to_accept(run), before_anchor))
     return earlier
 
 
