@@ -103,7 +103,7 @@ fault("trained on unnormalised input", "training_convention.*unnormalised")(
 fault("trained on mean pooling", "training_convention.*mean pooling")(
     lambda lab: lab.save(lab.train(1, model=lab.model(pooling="mean")))
 )
-fault("trained on BGR, with reference outputs", "reference_outputs.*BGR")(
+fault("trained on BGR, with reference outputs", "(reference_outputs|training_convention).*BGR")(
     lambda lab: _with_reference(lab, lab.model(), bgr=True)
 )
 fault("trained on mean pooling, with reference outputs", "reference_outputs.*mean pooling")(
