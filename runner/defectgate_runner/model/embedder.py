@@ -1,6 +1,7 @@
 """Sends each distinct input through the backbone once."""
 
 import hashlib
+import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol
@@ -69,7 +70,9 @@ class Embedder:
                 keys += [key for key, _ in prepared]
                 new = list({key: pixels for key, pixels in prepared if key not in self._known}.items())
                 done = len(keys) - len(new)
-                for computed in workers.map(compute, [new[at : at + size] for at in range(0, len(new), size)]):
+                # As many batches for each worker, so that none idles at the end.
+                count = min(len(new), math.ceil(len(new) / size / workers.count) * workers.count)
+                for computed in workers.map(compute, [new[at::count] for at in range(count)]):
                     self._known |= computed
                     fresh |= computed
                     self._progress(activity, done := done + len(computed), len(loaders))
