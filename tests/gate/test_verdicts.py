@@ -99,10 +99,10 @@ def test_a_head_that_needs_the_other_pooling_is_told_so(judge, edited, small_mod
     cls, mean = torch.tensor(Embedder(backbone, silent).embed([tile.load for tile in SUITE.core[:18]], "")).mean(dim=0)
 
     def lean_on_cls(tensors):
-        """One hidden unit stays silent on CLS tokens, and calls everything else a crack."""
-        tensors["head.0.weight"][0] = direction = 20 * (mean - cls) / (mean - cls).square().sum()
-        tensors["head.0.bias"][0] = -direction @ cls - 10
-        tensors["head.2.weight"][:, 0] = torch.tensor([2.0, 0, 0, 0, 0])
+        """Eight hidden units stay silent on CLS tokens, and call everything else a crack."""
+        tensors["head.0.weight"][:8] = direction = 20 * (mean - cls) / (mean - cls).square().sum()
+        tensors["head.0.bias"][:8] = -direction @ cls - 10
+        tensors["head.2.weight"][:, :8] = torch.tensor([0.25, 0, 0, 0, 0])[:, None]
 
     report = judge(edited(lean_on_cls), model={"pooling": "mean"}, profile="quick")
     assert failures(report)[0] == "training_convention"
