@@ -71,9 +71,12 @@ def run(
         result = run_gate(request, progress)
     if mlflow:
         result = result.model_copy(update={"notes": [*result.notes, _log_to_mlflow(result, mlflow)]})
-    print_report(result)
-    for kind, path in outputs.items():
-        path.write_text(_render(kind, result), encoding="utf-8")
+    # The files come first, since printing ends the process if a reader such as `head` has closed the pipe.
+    try:
+        for kind, path in outputs.items():
+            path.write_text(_render(kind, result), encoding="utf-8")
+    finally:
+        print_report(result)
     raise typer.Exit(EXIT_CODES[result.gate_result])
 
 
