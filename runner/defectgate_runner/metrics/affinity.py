@@ -25,7 +25,7 @@ class Lean:
 
 
 def lean(first_layer: Floats, declared: Floats, otherwise: Floats, noise: Jackknife) -> Lean:
-    counted = np.vstack([np.ones(len(declared)), noise.weights])
+    counted = noise.all_then_weights
 
     def log_gain(embeddings: Floats) -> Floats:
         centred = embeddings - embeddings.mean(axis=0)

@@ -57,6 +57,11 @@ class Jackknife:
         blocks = groups % _MAX_BLOCKS
         return np.asarray(blocks != np.arange(blocks.max() + 1)[:, None], np.float64)
 
+    @cached_property
+    def all_then_weights(self) -> Floats:
+        """A row that counts every tile, then `weights`."""
+        return np.vstack([np.ones(len(self.scores.tiles)), self.weights])
+
     def margin(self, figure: str | None, left_out: Floats, alpha: float) -> float:
         """The one-sided margin of error of a figure, from its value with each block left out.
 
@@ -95,7 +100,7 @@ class Jackknife:
     def flag_shifts(self, earlier: Scores, name: str, alpha: float) -> list[Fall]:
         """Paired tests of a class's recall and specificity, which show a moved threshold far sooner than its F1."""
         truth, _, flagged = self.scores.of_class(name)
-        counted = np.vstack([np.ones(len(truth)), self.weights[:, self.scores.known(name)]])
+        counted = self.all_then_weights[:, self.scores.known(name)]
         shifts = []
         for rate, tiles, figure in (("recall", truth, f"class_{name}_f1"), ("specificity", ~truth, None)):
             before, after = (

@@ -18,7 +18,7 @@ _NOT_COMPARED = ("pos_embed", "cls_token")
 _PARTS = 8
 
 
-def hub_uri(backbone: str) -> str:
+def published_uri(backbone: str) -> str:
     tag = "" if "." in backbone else ".lvd142m" if "dinov2" in backbone else ".lvd1689m"
     return f"hf://timm/{backbone}{tag}"
 
@@ -46,4 +46,4 @@ def _sketches(tensors: Tensors) -> tuple[list[str], torch.Tensor]:
 if __name__ == "__main__":
     from defectgate_runner.sources.hub import fetch_hub
 
-    save_file({name: _sketches(load_file(fetch_hub(hub_uri(name)).path))[1] for name in sys.argv[1:]}, _SKETCHES)
+    save_file({name: _sketches(load_file(fetch_hub(published_uri(name)).path))[1] for name in sys.argv[1:]}, _SKETCHES)

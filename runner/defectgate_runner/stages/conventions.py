@@ -78,9 +78,9 @@ def judge_causes(run: Run, scored: Scored, baseline: Scores | None = None, basel
     own, scores, judgement = scored.loaded.head, scored.scores, run.judgement
 
     def trials(tiles: Scores, embeddings: Embeddings, ways: Ways) -> list[Trial]:
-        made = []
+        made, noise = [], Jackknife(tiles)
         for convention, (head, other) in ways.items():
-            sides = (own.pooled(embeddings), head.pooled(other), Jackknife(tiles))
+            sides = (own.pooled(embeddings), head.pooled(other), noise)
             leans = [
                 None if each is None or each.first_layer is None else lean(each.first_layer, *sides)
                 for each in (own, baseline_head)

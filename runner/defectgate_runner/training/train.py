@@ -24,7 +24,7 @@ from defectgate_runner.model.head import Head
 from defectgate_runner.model.layout import arrange
 from defectgate_runner.model.network import Backbone, empty_backbone, fit_positions
 from defectgate_runner.model.preprocess import Preprocessor
-from defectgate_runner.model.published import hub_uri
+from defectgate_runner.model.published import published_uri
 from defectgate_runner.progress import Progress
 from defectgate_runner.request import RunRequest
 from defectgate_runner.sources import fetch
@@ -108,7 +108,7 @@ def pretrained_backbone(request: RunRequest, workdir: Path, progress: Progress) 
     path = (
         fetch(model.backbone_weights, request, workdir).path
         if model.backbone_weights
-        else fetch_hub(hub_uri(model.backbone)).path
+        else fetch_hub(published_uri(model.backbone)).path
     )
     try:
         tensors = arrange({}, read_checkpoint(path), model).backbone
