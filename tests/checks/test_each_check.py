@@ -35,7 +35,7 @@ from defectgate_runner.metrics.affinity import GainRatio
 from defectgate_runner.metrics.disputes import Dispute
 from defectgate_runner.metrics.field_drift import compare_field
 from defectgate_runner.metrics.healthy import Cohort, HealthyRange
-from defectgate_runner.metrics.slices import Slice
+from defectgate_runner.metrics.tile_table import Slice
 from tests.support.gate import SUITE, changed, perfect_scores, verdict_of
 
 GOOD = perfect_scores()

@@ -16,6 +16,7 @@ from defectgate_runner.data.synthetic.canvas import TILE_SIDE
 from defectgate_runner.data.synthetic.scene import Scene
 from defectgate_runner.data.synthetic.sets import suite, training_tiles
 from defectgate_runner.metrics.regions import regions
+from defectgate_runner.metrics.tile_table import TileTable
 from tests.support.gate import SUITE
 
 PINNED = {
@@ -51,10 +52,10 @@ def test_the_probes_never_change():
 
 def test_each_tile_holds_at_most_one_defect_and_some_regions_span_tiles():
     assert Counter(sum(tile.labels.values()) for tile in SUITE.core) == {1: 80, 0: 28}
-    places = [tile.place for tile in SUITE.core]
+    cells = TileTable(SUITE.core).cells
     for name in DEFECTS:
         truth = np.array([tile.labels[name] for tile in SUITE.core])
-        sizes = [len(region.cells) for region in regions(places, truth, truth)]
+        sizes = np.bincount(regions(cells[truth]))
         assert len(sizes) == 12
         assert max(sizes) > 1
 

@@ -37,7 +37,7 @@ def test_tile_figures_agree_with_scikit_learn(seed):
     assert auc(truth, scores) == pytest.approx(oracle.roc_auc_score(truth, scores))
     assert auc(truth, scores, weights) == pytest.approx(oracle.roc_auc_score(truth, scores, sample_weight=weights))
     weighted = oracle.average_precision_score(truth, scores, sample_weight=weights)
-    assert average_precision(truth, scores, weights[None].astype(float)) == pytest.approx([weighted])
+    assert average_precision(truth, scores, weights) == pytest.approx(weighted)
 
 
 @given(seeds)

@@ -11,7 +11,6 @@ from defectgate_runner.facts.comparison import Comparison, Latency
 from defectgate_runner.metrics.noise import FEWEST_TREND_POINTS, Drop, downward_trend, sign_test
 from defectgate_runner.metrics.paired import PairedTest
 from defectgate_runner.metrics.slice_drops import SliceDrop, beyond_noise, slice_drops
-from defectgate_runner.metrics.slices import slice_members
 from defectgate_runner.phrases import listing
 
 REGRESSION = Family("Regression")
@@ -137,7 +136,7 @@ def _account(real: list[tuple[PairedTest, Drop]], rule: Rule) -> tuple[str, str]
     alpha=0.01,
 )
 def _slices(comparison: Comparison, rule: Rule) -> CheckResult:
-    if not (count := len(slice_members(comparison.scores.tiles))):
+    if not (count := len(comparison.scores.table.slices)):
         return skipped("the data has no slices")
     for role, earlier in comparison.earlier.items():
         real = beyond_noise(slice_drops(earlier, comparison.scores), rule["alpha"] / comparison.rivals)

@@ -115,7 +115,7 @@ def comparison(
     }
     if healthy is None:
         return Comparison(scored.scores, earlier, series, advice)
-    peers = [each.only(list(range(len(tiles.core)))) for each in healthy.current.declared]
+    peers = [each.only(range(len(tiles.core))) for each in healthy.current.declared]
     return Comparison(scored.scores, earlier, series, advice, retrain_spread=healthy.metric_spread, peers=peers)
 
 

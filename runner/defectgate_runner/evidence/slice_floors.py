@@ -13,8 +13,9 @@ from defectgate_runner.evidence.context import Context
 from defectgate_runner.facts.absence import NotNeeded
 from defectgate_runner.facts.accuracy import Quality
 from defectgate_runner.facts.slice_floors import SliceFloors, SliceReading
-from defectgate_runner.metrics.slices import Slice, slice_members, slice_metrics
+from defectgate_runner.metrics.slices import slice_metrics
 from defectgate_runner.metrics.summary import CLASS_METRICS
+from defectgate_runner.metrics.tile_table import Slice, slice_members
 
 
 @provides("score")
@@ -22,7 +23,7 @@ def slice_floors(context: Context, labelled: LabelledSet | None, evidence: Evide
     if not context.spec.gate.slice_floors:
         raise NotNeeded("the manifest gives no gate.sliceFloors")
     images, quality = labelled.images if labelled else [], evidence.get(Quality)
-    whole_set = {part: [images[index] for index in members] for part, members in slice_members(images).items()}
+    whole_set = {part: [images[index] for index in members.tolist()] for part, members in slice_members(images).items()}
     readings, unjudged = [], []
     for index, floor in enumerate(context.spec.gate.slice_floors):
         where = f"gate.sliceFloors[{index}]"

@@ -53,8 +53,9 @@ def _frames(scores: Scores) -> list[ScoredFrame]:
     cells = [place or GridCell(at // 9, at % 3, at % 9 // 3) for at, place in enumerate(places)]
     frames, columns, rows = np.array([(cell.frame, cell.column, cell.row) for cell in cells]).T
     confidences = defect_columns(scores.probabilities, scores.model)
-    members = {frame: frames == frame for frame in np.unique(frames)}
+    order = np.argsort(frames, kind="stable")
+    numbers, starts = np.unique(frames[order], return_index=True)
     return [
         ScoredFrame(f"frame{frame}", columns[own].tolist(), rows[own].tolist(), confidences[own], _SAMPLE_CAPTURE)
-        for frame, own in members.items()
+        for frame, own in zip(numbers, np.split(order, starts[1:]), strict=True)
     ]

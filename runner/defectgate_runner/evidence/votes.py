@@ -16,7 +16,8 @@ from defectgate_runner.facts.ensemble import Votes
 from defectgate_runner.metrics.calibration import Calibrator, output_targets
 from defectgate_runner.metrics.outputs import intact_probability, probabilities
 from defectgate_runner.metrics.review import THRESHOLDS, Review
-from defectgate_runner.metrics.scores import UNKNOWN, Scores, label_matrix
+from defectgate_runner.metrics.scores import Scores, label_matrix
+from defectgate_runner.metrics.tile_table import UNKNOWN
 from defectgate_runner.metrics.tiles import Floats, Mask, share
 
 _LISTED_OF_EACH_ERROR = 100

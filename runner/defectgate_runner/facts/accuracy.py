@@ -7,8 +7,8 @@ import numpy as np
 
 from defectgate_runner.metrics.intervals import intervals, region_intervals
 from defectgate_runner.metrics.scores import Scores
-from defectgate_runner.metrics.slices import Slice, slice_members
 from defectgate_runner.metrics.summary import summarise
+from defectgate_runner.metrics.tile_table import Slice
 from defectgate_runner.metrics.tiles import Mask
 
 
@@ -27,7 +27,7 @@ class Quality:
 
     @cached_property
     def slices(self) -> dict[Slice, Scores]:
-        return {part: self.scores.only(members) for part, members in slice_members(self.scores.tiles).items()}
+        return {part: self.scores.only(members) for part, members in self.scores.table.slices.items()}
 
     def of_class(self, name: str, metric: str) -> float:
         return self.metrics[f"class_{name}_{metric}"]

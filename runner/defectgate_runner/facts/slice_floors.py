@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from defectgate_runner.metrics.slices import Slice
+from defectgate_runner.metrics.tile_table import Slice
 
 
 @dataclass(frozen=True)

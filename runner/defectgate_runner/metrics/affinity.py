@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from defectgate_runner.metrics.noise import Jackknife
+from defectgate_runner.metrics.resamples import row_ranges
 from defectgate_runner.metrics.tiles import Floats
 
 
@@ -25,13 +26,16 @@ class GainRatio:
 
 
 def gain_ratio(first_layer: Floats, declared: Floats, otherwise: Floats, noise: Jackknife) -> GainRatio:
-    counted = noise.all_then_weights
+    counted = noise.resamples.unweighted()
 
     def log_gain(embeddings: Floats) -> Floats:
-        centred = embeddings - embeddings.mean(axis=0)
-        # Through the layer and back, so that what training added outweighs the random start.
-        echo = centred @ first_layer.T @ first_layer
-        sent, returned = (counted @ np.square(each, dtype=np.float64).sum(axis=1) + 1e-30 for each in (centred, echo))
+        mean, lengths = embeddings.mean(axis=0), []
+        for rows in row_ranges(*embeddings.shape):
+            centred = embeddings[rows.start : rows.stop] - mean
+            # Through the layer and back, so that what training added outweighs the random start.
+            echo = centred @ first_layer.T @ first_layer
+            lengths.append([np.square(each, dtype=np.float64).sum(axis=1) for each in (centred, echo)])
+        sent, returned = (counted @ each + 1e-30 for each in np.hstack(lengths))
         return np.asarray(np.log(returned / sent))
 
     values = log_gain(otherwise) - log_gain(declared)

@@ -7,7 +7,7 @@ import numpy as np
 from defectgate_api.spec.model import BACKGROUND, ModelSpec
 from defectgate_api.uncertainty import Calibration, ReliabilityBin
 from defectgate_runner.metrics.outputs import probabilities
-from defectgate_runner.metrics.scores import UNKNOWN
+from defectgate_runner.metrics.tile_table import UNKNOWN, numbered
 from defectgate_runner.metrics.tiles import Floats
 
 _TEMPERATURES = np.geomspace(1 / 4, 16, 61)
@@ -45,10 +45,12 @@ class Calibrator:
     def fit(self, groups: list[str]) -> tuple[float, Floats]:
         """The temperature to serve with, and for each tile one that was fitted without its group."""
         # Without smoothing, a model that makes no error here would be sharpened without limit.
-        losses = np.stack([self.losses(each, smoothing=1 / (len(groups) + 2)) for each in _TEMPERATURES]) * self.weights
-        names, units = np.unique(groups, return_inverse=True)
-        folds = (units if len(names) > 1 else np.arange(len(groups))) % _FOLDS
-        by_fold = np.array([_TEMPERATURES[losses[:, folds != fold].sum(axis=1).argmin()] for fold in range(_FOLDS)])
+        smoothing, units = 1 / (len(groups) + 2), numbered(groups)
+        folds = (units if units.any() else np.arange(len(groups))) % _FOLDS
+        losses = np.array(
+            [np.bincount(folds, self.losses(each, smoothing) * self.weights, _FOLDS) for each in _TEMPERATURES]
+        )
+        by_fold = _TEMPERATURES[(losses @ (1 - np.eye(_FOLDS))).argmin(axis=0)]
         return float(_TEMPERATURES[losses.sum(axis=1).argmin()]), by_fold[folds, None]
 
     def measure(self, temperature: float | Floats) -> Calibration:

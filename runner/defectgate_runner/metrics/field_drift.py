@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from defectgate_runner.data.tiles import Tile
 from defectgate_runner.metrics.noise import t_quantile
 from defectgate_runner.metrics.scores import Scores
-from defectgate_runner.metrics.slices import Slice, slice_members
-from defectgate_runner.metrics.tiles import Floats, Mask
+from defectgate_runner.metrics.tile_table import Slice, numbered
+from defectgate_runner.metrics.tiles import Floats, Indices, Mask
 
 FEWEST_TILES, _FEWEST_GROUPS = 20, 5
 _FEWEST_OWN_TILES = 5
@@ -19,11 +18,9 @@ _FEWEST_OWN_TILES = 5
 _MANY_TILES = 100
 _NEIGHBOURS = 5
 # With at most this many candidates for a neighbour, time and memory stay linear in the number of tiles.
-_CANDIDATES, _ROWS_AT_ONCE = 2000, 1000
+_CANDIDATES, _ROWS_AT_ONCE = 2000, 250
 # Below this, cosine distances are rounding errors.
 _SAME = 1e-6
-
-_Indices = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
@@ -74,24 +71,20 @@ class FieldComparison:
 class _Side:
     scores: Scores
     weights: Floats
-    groups: _Indices
+    groups: Indices
     log_distances: Floats | None = None
 
     @cached_property
-    def members(self) -> dict[Slice, list[int]]:
-        return slice_members(self.scores.tiles)
-
-    @cached_property
-    def frames(self) -> _Indices:
+    def frames(self) -> Indices:
         return _frames(self.scores.tiles)
 
-    def mean(self, values: Floats | Mask, among: _Indices) -> Mean:
+    def mean(self, values: Floats | Mask, among: Indices) -> Mean:
         shares = self.weights[among] / self.weights[among].sum()
         value = float(shares @ values[among])
         units = self.groups[among]
-        if len(np.unique(units)) < _FEWEST_GROUPS and len(among) >= _MANY_TILES:
+        if _distinct(units) < _FEWEST_GROUPS and len(among) >= _MANY_TILES:
             units = self.frames[among]
-        residuals, groups = np.bincount(units, shares * (values[among] - value)), len(np.unique(units))
+        residuals, groups = np.bincount(units, shares * (values[among] - value)), _distinct(units)
         return Mean(value, float(residuals @ residuals) * groups / max(groups - 1, 1), groups)
 
 
@@ -99,8 +92,8 @@ def compare_field(
     validated: Scores, field: Scores, validated_embeddings: Floats | None, field_embeddings: Floats | None
 ) -> FieldComparison:
     """The embeddings have one row for each tile. Without them, only the flag rates are compared."""
-    known = _Side(validated, validated.weights, _groups(validated.tiles))
-    new = _Side(field, _weights_by_place(field, validated), _groups(field.tiles))
+    known = _Side(validated, validated.weights, _groups(validated))
+    new = _Side(field, _weights_by_place(field, validated), _groups(field))
     counted = np.flatnonzero(new.weights)
     strangest = []
     if validated_embeddings is not None and field_embeddings is not None:
@@ -112,12 +105,12 @@ def compare_field(
         new = replace(new, log_distances=distances)
         usual = counted[new.weights[counted] >= np.median(new.weights[counted]) / 2]
         strangest = [field.tiles[index] for index in usual[np.argsort(-distances[usual])]]
-    slices = {each: np.intersect1d(members, counted) for each, members in new.members.items()}
+    slices = {each: np.intersect1d(members, counted) for each, members in field.table.slices.items()}
     parts = [_part(known, new, each, members) for each, members in slices.items() if len(members) >= FEWEST_TILES]
     return FieldComparison([_part(known, new, None, counted), *parts], strangest)
 
 
-def _part(known: _Side, new: _Side, name: Slice | None, members: _Indices) -> FieldPart:
+def _part(known: _Side, new: _Side, name: Slice | None, members: Indices) -> FieldPart:
     present = {Slice(*pair) for index in members for pair in new.scores.tiles[index].slices.items()}
     enough = _from_these_slices(known, present, FEWEST_TILES, _FEWEST_GROUPS)
     few = _from_these_slices(known, present, _FEWEST_OWN_TILES, 1)
@@ -136,30 +129,32 @@ def _part(known: _Side, new: _Side, name: Slice | None, members: _Indices) -> Fi
     return FieldPart(name, len(members), change(known.log_distances, new.log_distances), rates)
 
 
-def _from_these_slices(known: _Side, present: set[Slice], fewest_tiles: int, fewest_groups: int) -> _Indices:
+def _from_these_slices(known: _Side, present: set[Slice], fewest_tiles: int, fewest_groups: int) -> Indices:
     """The validated tiles of these sites, cameras and so on, by each column that leaves enough of them."""
-    alike = np.arange(len(known.scores.tiles))
+    alike = np.ones(len(known.scores.tiles), bool)
     for column in sorted({each.column for each in present}):
-        matching = [index for each in present if each.column == column for index in known.members.get(each, [])]
-        fewer = np.intersect1d(alike, np.array(matching, np.intp))
-        if len(fewer) >= fewest_tiles and len(np.unique(known.groups[fewer])) >= fewest_groups:
+        fewer = np.zeros_like(alike)
+        for each in present & known.scores.table.slices.keys():
+            fewer[known.scores.table.slices[each]] |= each.column == column
+        fewer &= alike
+        if fewer.sum() >= fewest_tiles and _distinct(known.groups[fewer]) >= fewest_groups:
             alike = fewer
-    return alike
+    return np.flatnonzero(alike)
 
 
-def _groups(tiles: list[Tile]) -> _Indices:
-    groups = _numbered([tile.group for tile in tiles])
-    return groups if groups.max() + 1 >= _FEWEST_GROUPS else _frames(tiles)
+def _distinct(numbers: Indices) -> int:
+    return int(np.count_nonzero(np.bincount(numbers)))
 
 
-def _frames(tiles: list[Tile]) -> _Indices:
+def _groups(scores: Scores) -> Indices:
+    groups = scores.table.groups
+    return groups if groups.max() + 1 >= _FEWEST_GROUPS else _frames(scores.tiles)
+
+
+def _frames(tiles: list[Tile]) -> Indices:
     """Where there are too few groups to measure noise by, the frames stand in, or else the tiles."""
-    frames = _numbered([tile.cut.frame if tile.cut else tile.name for tile in tiles])
+    frames = numbered([tile.cut.frame if tile.cut else tile.name for tile in tiles])
     return frames if frames.max() + 1 >= _FEWEST_GROUPS else np.arange(len(tiles))
-
-
-def _numbered(names: list[str]) -> _Indices:
-    return np.unique(names, return_inverse=True)[1]
 
 
 def _weights_by_place(field: Scores, validated: Scores) -> Floats:
@@ -179,7 +174,7 @@ def _weights_by_place(field: Scores, validated: Scores) -> Floats:
     return weights if np.count_nonzero(weights) >= FEWEST_TILES else field.weights
 
 
-def _log_distances(embeddings: Floats, groups: _Indices, candidates: Floats, their_groups: _Indices) -> Floats:
+def _log_distances(embeddings: Floats, groups: Indices, candidates: Floats, their_groups: Indices) -> Floats:
     """Of each row's mean cosine distance to the nearest candidates of other groups."""
 
     def unit(rows: Floats) -> Floats:
@@ -189,7 +184,9 @@ def _log_distances(embeddings: Floats, groups: _Indices, candidates: Floats, the
     means, directions = [], unit(candidates).T
     for start in range(0, len(embeddings), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
-        # No two directions are further apart than 2.
-        distances = np.where(groups[rows, None] == their_groups, 2, 1 - unit(embeddings[rows]) @ directions)
-        means.append(np.partition(distances, _NEIGHBOURS - 1, axis=1)[:, :_NEIGHBOURS].mean(axis=1))
+        cosines = unit(embeddings[rows]) @ directions
+        # No two directions have a lower cosine than -1.
+        cosines[groups[rows, None] == their_groups] = -1
+        cosines.partition(-_NEIGHBOURS, axis=1)
+        means.append((1 - cosines[:, -_NEIGHBOURS:]).mean(axis=1))
     return np.asarray(np.log(np.maximum(np.concatenate(means), _SAME)))

@@ -1,16 +1,16 @@
 """How far healthy retrains differ from each other, and whether a model differs more. It needs no labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
 from defectgate_runner.metrics.noise import Jackknife, t_quantile
-from defectgate_runner.metrics.scores import UNKNOWN, Scores
-from defectgate_runner.metrics.slices import Slice, slice_members
+from defectgate_runner.metrics.scores import Scores
 from defectgate_runner.metrics.summary import headline
-from defectgate_runner.metrics.tiles import Floats, Mask, ratio
+from defectgate_runner.metrics.tile_table import UNKNOWN, Slice
+from defectgate_runner.metrics.tiles import Floats, Indices, Mask, ratio
 
 FEWEST_MODELS = 5
 ALPHA, LEAST_WIDTH = 0.02, 0.15
@@ -75,11 +75,12 @@ class HealthyRange:
 
     def gain(self, names: list[str], alpha: float) -> tuple[float, float]:
         """The rise over the centre in the mean of these metrics, and its one-sided margin of error."""
-        labelled = np.flatnonzero(~self.unlabelled).tolist()
-        noise = Jackknife(self.candidate.only(labelled))
+        rows = np.flatnonzero(~self.unlabelled)
+        noise = Jackknife(self.candidate.only(rows))
 
         def quality(scores: Scores) -> Floats:
-            metrics = headline(scores.only(labelled), noise.all_then_weights)
+            labelled = replace(scores, probabilities=scores.probabilities[rows], tiles=noise.scores.tiles)
+            metrics = headline(labelled, noise.resamples)
             return np.asarray(np.mean([metrics[name] for name in names], axis=0))
 
         gains = quality(self.candidate) - np.mean([quality(each) for each in self.current.centre], axis=0)
@@ -131,13 +132,13 @@ class HealthyRange:
         ]
 
     def _by_score(self, alpha: float, least: float) -> list[Departure]:
-        members = slice_members(self.candidate.tiles)
+        members = self.candidate.table.slices
         slices = {where: tiles for where, tiles in members.items() if len(tiles) >= _FEWEST_SLICE_TILES}
 
         def means(models: list[Scores]) -> Floats:
             """Models by places by classes. The first place is the whole set."""
-            each = np.array([_relative_to_threshold(scores) for scores in models])
-            return np.stack([each.mean(axis=1), *(each[:, tiles].mean(axis=1) for tiles in slices.values())], axis=1)
+            places: list[slice | Indices] = [slice(None), *slices.values()]
+            return np.array([[each[at].mean(axis=0) for at in places] for each in map(_relative_to_threshold, models)])
 
         def levels(values: Floats) -> Floats:
             """A slice counts by how it differs from the whole set, since a retrain moves all slices together."""

@@ -9,19 +9,20 @@ from defectgate_runner.metrics.noise import Jackknife
 from defectgate_runner.metrics.regions import RegionMatches
 from defectgate_runner.metrics.scores import Scores
 from defectgate_runner.metrics.summary import tile_metrics
+from defectgate_runner.metrics.tile_table import numbered
 from defectgate_runner.metrics.tiles import Floats, Mask
 
 
 def intervals(scores: Scores, alpha: float = 0.05, *, unseen: bool = True) -> dict[str, tuple[float, float]]:
     """Covers the choice of groups and, with `unseen`, errors too rare to have shown, which a jackknife cannot see."""
     noise = Jackknife(scores)
-    left_out = tile_metrics(scores, noise.weights)
     # What was never seen can still be expected this many times (Poisson).
     count = -math.log(alpha / 2)
     extremes = [tile_metrics(_with_more(scores, count, right=right)) for right in (False, True) if unseen]
     bounds = {}
-    for name, value in tile_metrics(scores).items():
-        margin = noise.margin(None if name == "intact_false_positives" else name, left_out[name], alpha / 2)
+    for name, values in tile_metrics(scores, noise.resamples).items():
+        value, like = values[0], None if name == "intact_false_positives" else name
+        margin = noise.margin(like, values[1:], alpha / 2)
         shifts = [0.0, *(float(each[name] - value) for each in extremes)]
         below, above = math.hypot(margin, min(shifts)), math.hypot(margin, max(shifts))
         bounds[name] = (max(0.0, float(value) - below), min(1.0, float(value) + above))
@@ -33,16 +34,14 @@ def region_intervals(scores: Scores, alpha: float = 0.05) -> dict[str, tuple[flo
     matches = RegionMatches(scores)
     if not (metrics := matches.metrics()):
         return {}
-    tiles = matches.placed.tiles
-    if len({tile.place.frame for tile in tiles if tile.place}) == 1:
+    if not matches.frames.any():
         return dict.fromkeys(metrics, (0.0, 1.0))
-    if len({tile.group for tile in tiles}) == 1:
-        tiles = [replace(tile, group=str(tile.place and tile.place.frame)) for tile in tiles]
-    noise = Jackknife(replace(matches.placed, tiles=tiles))
-    left_out, bounds = matches.resampled(noise.weights), {}
+    table = matches.placed.table
+    noise = Jackknife(matches.placed, table.groups if table.groups.any() else numbered(table.cells[:, 0].astype(str)))
+    resampled, bounds = matches.resampled(noise.resamples), {}
     for name, value in metrics.items():
         like = "macro_ap" if name == "ap50_95" else name.removesuffix("50")
-        margin = noise.margin(like, left_out[name], alpha / 2)
+        margin = noise.margin(like, resampled[name][1:], alpha / 2)
         bounds[name] = (max(0.0, value - margin), min(1.0, value + margin))
     return bounds
 
@@ -54,18 +53,18 @@ def bounds_by_name(bounds: dict[str, tuple[float, float]]) -> dict[str, float]:
 
 def _with_more(scores: Scores, count: float, *, right: bool) -> Scores:
     """The scores with `count` more tiles of each class and without it, on which the model is all right or all wrong."""
-    tiles, rows = list(scores.tiles), [scores.probabilities]
+    tiles, rows = [], [scores.probabilities]
     flagged = _clearly_flagged(scores)
 
     def add(labels: dict[str, bool], like: Mask, *, flag: bool) -> None:
         weight = count * scores.mean(scores.weights, like)
-        tiles.append(replace(tiles[0], labels=dict.fromkeys(scores.classes) | labels, weight=weight))
+        tiles.append(replace(scores.tiles[0], labels=dict.fromkeys(scores.classes) | labels, weight=weight))
         rows.append(flagged[None] * flag)
 
     for column, name in enumerate(scores.classes):
         add({name: True}, scores.labels[:, column] == 1, flag=right)
     add(dict.fromkeys(scores.ranked, False), (scores.labels == 0).any(axis=1), flag=not right)
-    return replace(scores, tiles=tiles, probabilities=np.concatenate(rows))
+    return replace(scores, tiles=scores.table.followed_by(tiles), probabilities=np.concatenate(rows))
 
 
 def _clearly_flagged(scores: Scores) -> Floats:

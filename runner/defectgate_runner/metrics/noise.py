@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from defectgate_runner.metrics.resamples import Resamples
 from defectgate_runner.metrics.scores import Scores
 from defectgate_runner.metrics.summary import headline
-from defectgate_runner.metrics.tiles import Floats, f1, ratio
+from defectgate_runner.metrics.tiles import Floats, Indices, f1, ratio
 
 # Beyond this, groups are left out in batches, so that time stays linear in the number of tiles.
 _MAX_BLOCKS = 128
@@ -62,21 +63,17 @@ class Drop:
 @dataclass(frozen=True)
 class Jackknife:
     scores: Scores
+    units: Indices | None = None
+    """The number of each tile's unit of noise, if that is not its group."""
 
     @cached_property
-    def weights(self) -> Floats:
-        """One row for each block of groups, with 0 for that block's tiles. These are factors on `scores.weights`."""
-        _, groups = np.unique([tile.group for tile in self.scores.tiles], return_inverse=True)
-        if groups.max() == 0:
+    def resamples(self) -> Resamples:
+        units = self.scores.table.groups if self.units is None else self.units
+        if units.max() == 0:
             # One group says nothing of others; its tiles are the only units there are.
-            groups = np.arange(len(groups))
-        blocks = groups % _MAX_BLOCKS
-        return np.asarray(blocks != np.arange(blocks.max() + 1)[:, None], np.float64)
-
-    @cached_property
-    def all_then_weights(self) -> Floats:
-        """A row that counts every tile, then `weights`."""
-        return np.vstack([np.ones(len(self.scores.tiles)), self.weights])
+            units = np.arange(len(units))
+        left_out_of = 1 + units % _MAX_BLOCKS
+        return Resamples(self.scores.weights, left_out_of, int(left_out_of.max()) + 1)
 
     def margin(self, metric: str | None, left_out: Floats, alpha: float) -> float:
         """The one-sided margin of error of a metric, from its value with each block left out.
@@ -90,27 +87,28 @@ class Jackknife:
     @cached_property
     def _degrees_of_freedom(self) -> dict[str, float]:
         """A class seen in three groups is a sample of three, however many others lack it."""
-        holding = ((1 - self.weights) @ (self.scores.labels == 1) > 0).sum(axis=0).tolist()
-        freedom = {f"class_{name}": max(1, count - 1) for name, count in zip(self.scores.classes, holding, strict=True)}
+        freedom: dict[str, float] = {
+            f"class_{name}": max(1, len(np.unique(self.resamples.left_out_of[labels == 1])) - 1)
+            for name, labels in zip(self.scores.classes, self.scores.labels.T, strict=True)
+        }
         # Satterthwaite's rule for a mean of equally noisy metrics.
-        freedom["macro"] = min(len(self.weights) - 1, len(freedom) ** 2 / sum(1 / each for each in freedom.values()))
+        freedom["macro"] = min(self.resamples.rows - 2, len(freedom) ** 2 / sum(1 / each for each in freedom.values()))
         kinds = ("ap", "f1", "precision", "recall")
         return {f"{prefix}_{kind}": count for prefix, count in freedom.items() for kind in kinds}
 
     def drops_from(self, earlier: Scores, alpha: float) -> list[Drop]:
         """A paired test of each headline metric, with `alpha` shared among them."""
-        before, after = headline(earlier), headline(self.scores)
-        rest_before, rest_after = headline(earlier, self.weights), headline(self.scores, self.weights)
+        before, after = headline(earlier, self.resamples), headline(self.scores, self.resamples)
         drops = []
-        for name in (name for name in after if after[name] < before[name]):
-            margin = self.margin(name, rest_before[name] - rest_after[name], alpha / len(after))
-            drops.append(Drop(name, float(before[name]), float(after[name]), margin))
+        for name in (name for name in after if after[name][0] < before[name][0]):
+            margin = self.margin(name, (before[name] - after[name])[1:], alpha / len(after))
+            drops.append(Drop(name, float(before[name][0]), float(after[name][0]), margin))
         return drops
 
     def flag_shifts(self, earlier: Scores, name: str, alpha: float) -> list[Drop]:
         """Paired tests of a class's recall and specificity, which show a moved threshold far sooner than its F1."""
         truth, _, flagged = self.scores.of_class(name)
-        counted = self.all_then_weights[:, self.scores.known(name)] * self.scores.weights_of(name)
+        counted = self.resamples[self.scores.known(name)]
         shifts = []
         for rate, tiles, metric in (("recall", truth, f"class_{name}_f1"), ("specificity", ~truth, None)):
             before, after = (
@@ -123,19 +121,18 @@ class Jackknife:
 
     def by_tile(self) -> "Jackknife":
         """The noise of these very images, with nothing said about other groups."""
-        return Jackknife(replace(self.scores, tiles=[replace(tile, group=tile.name) for tile in self.scores.tiles]))
+        return replace(self, units=self.scores.table.names)
 
     def smallest_visible_drop(self, name: str, alpha: float) -> float | None:
         """The relative drop in a class's F1 at which losing found tiles, spread over the groups, beats the noise."""
         truth, _, flagged = self.scores.of_class(name)
-        own = self.scores.weights_of(name)
-        weights = self.weights[:, self.scores.known(name)] * own
+        weights = self.resamples[self.scores.known(name)]
         found = np.random.default_rng(0).permutation(np.flatnonzero(truth & flagged))
-        whole, rest, metrics = f1(truth, flagged, own), f1(truth, flagged, weights), 2 * len(self.scores.classes) + 2
+        before, metrics = f1(truth, flagged, weights), 2 * len(self.scores.classes) + 2
         for lost in np.unique(np.geomspace(1, max(len(found), 1), 24).round().astype(int)):
             fewer = flagged.copy()
             fewer[found[:lost]] = False
-            drop = whole - f1(truth, fewer, own)
-            if drop > self.margin(f"class_{name}_f1", rest - f1(truth, fewer, weights), alpha / metrics):
-                return float(drop / whole)
+            drops = before - f1(truth, fewer, weights)
+            if drops[0] > self.margin(f"class_{name}_f1", drops[1:], alpha / metrics):
+                return float(drops[0] / before[0])
         return None

@@ -5,7 +5,8 @@ from itertools import combinations
 import numpy as np
 
 from defectgate_api.spec.model import BACKGROUND
-from defectgate_runner.metrics.scores import UNKNOWN, Scores
+from defectgate_runner.metrics.scores import Scores
+from defectgate_runner.metrics.tile_table import UNKNOWN
 from defectgate_runner.metrics.tiles import Floats, auc, ratio
 
 _INVERTED_AUC = 0.75

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+
 from defectgate_runner.metrics.noise import Drop, Jackknife
 from defectgate_runner.metrics.scores import Scores
 
@@ -48,15 +50,13 @@ class PairedTest:
     @cached_property
     def _visible_by_group(self) -> dict[str, float | None]:
         noise = _jackknife(self.earlier)
-        holding = {
-            name: {tile.group for tile in self.scores.tiles if tile.labels[name]} for name in self.earlier.classes
-        }
+        holding = (np.unique(self.scores.table.groups[labels == 1]) for labels in self.earlier.labels.T)
         return {
             name: noise.smallest_visible_drop(name, self.alpha) if len(groups) >= _FEWEST_GROUPS else None
-            for name, groups in holding.items()
+            for name, groups in zip(self.earlier.classes, holding, strict=True)
         }
 
 
 def _jackknife(scores: Scores) -> Jackknife:
-    enough = len({tile.group for tile in scores.tiles}) >= _FEWEST_GROUPS
+    enough = scores.table.groups.max() + 1 >= _FEWEST_GROUPS
     return Jackknife(scores) if enough else Jackknife(scores).by_tile()

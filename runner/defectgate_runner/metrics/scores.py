@@ -1,23 +1,21 @@
 """A model's outputs on labelled tiles."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from defectgate_api.spec.model import ModelSpec
 from defectgate_runner.data.tiles import Tile
-from defectgate_runner.metrics.tiles import Floats, Mask, ratio
-
-UNKNOWN = -1
+from defectgate_runner.metrics.tile_table import UNKNOWN, TileTable
+from defectgate_runner.metrics.tiles import Floats, Indices, Mask, ratio
 
 
 def label_matrix(tiles: list[Tile], classes: list[str]) -> NDArray[np.int8]:
-    """Tiles by classes: 1, 0 or UNKNOWN."""
-    rows = [[UNKNOWN if (label := tile.labels[name]) is None else label for name in classes] for tile in tiles]
-    return np.array(rows, np.int8).reshape(len(tiles), len(classes))
+    return TileTable(tiles).labels(classes)
 
 
 @dataclass(frozen=True)
@@ -29,14 +27,23 @@ class Scores:
     classes: list[str]
     """The defect classes that are judged."""
 
-    @cached_property
-    def labels(self) -> NDArray[np.int8]:
-        return label_matrix(self.tiles, self.classes)
+    def __post_init__(self) -> None:
+        # Scores that are made from these ones' tiles then share their columns.
+        if not isinstance(self.tiles, TileTable):
+            object.__setattr__(self, "tiles", TileTable(self.tiles))
+
+    @property
+    def table(self) -> TileTable:
+        return cast("TileTable", self.tiles)
 
     @cached_property
+    def labels(self) -> NDArray[np.int8]:
+        return self.table.labels(self.classes)
+
+    @property
     def weights(self) -> Floats:
         """How many tiles of the whole set each one stands for."""
-        return np.array([tile.weight for tile in self.tiles], np.float64)
+        return self.table.weights
 
     @property
     def sampled(self) -> bool:
@@ -67,8 +74,7 @@ class Scores:
     @cached_property
     def intact(self) -> Mask:
         """Known to hold no judged defect, and not known to hold any other."""
-        no_defect = np.array([not any(tile.labels.values()) for tile in self.tiles])
-        return np.asarray(no_defect & (self.labels == 0).all(axis=1))
+        return np.asarray(~self.table.holds_a_defect & (self.labels == 0).all(axis=1))
 
     @cached_property
     def right(self) -> Mask:
@@ -92,7 +98,7 @@ class Scores:
     def of_class(self, name: str) -> tuple[Mask, Floats, Mask]:
         """Truth, confidence and flag on the tiles whose label for the class is known."""
         known, column = self.known(name), self.classes.index(name)
-        return self.labels[known, column] == 1, self.confidences[known, column], self.flags[known, column]
+        return self.labels[:, column][known] == 1, self.confidences[:, column][known], self.flags[:, column][known]
 
     def weights_of(self, name: str) -> Floats:
         """The weights of the tiles that `of_class` gives."""
@@ -109,7 +115,10 @@ class Scores:
 
     def unweighted(self) -> Self:
         """For what concerns the scored tiles themselves."""
+        if (self.weights == 1).all():
+            return self
         return replace(self, tiles=[replace(tile, weight=1.0) for tile in self.tiles])
 
-    def only(self, indices: list[int]) -> Self:
-        return replace(self, probabilities=self.probabilities[indices], tiles=[self.tiles[index] for index in indices])
+    def only(self, indices: Sequence[int] | Indices) -> Self:
+        rows = np.asarray(indices, np.intp)
+        return replace(self, probabilities=self.probabilities[rows], tiles=self.table.only(rows))

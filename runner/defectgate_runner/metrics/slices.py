@@ -1,34 +1,10 @@
-"""The tiles and the metrics of each site, camera or other slice."""
+"""The metrics of each site, camera or other slice."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple, Protocol
 
 from defectgate_runner.data.tiles import FEWEST_EXAMPLES
 from defectgate_runner.metrics.scores import Scores
 from defectgate_runner.metrics.summary import CLASS_METRICS, headline, summarise
-
-
-class Slice(NamedTuple):
-    column: str
-    value: str
-
-    def __str__(self) -> str:
-        return f"{self.column} {self.value}"
-
-
-class _Sliced(Protocol):
-    @property
-    def slices(self) -> Mapping[str, str]: ...
-
-
-def slice_members(tiles: Sequence[_Sliced]) -> dict[Slice, list[int]]:
-    members = defaultdict(list)
-    for index, tile in enumerate(tiles):
-        for column, value in tile.slices.items():
-            members[Slice(column, value)].append(index)
-    return dict(sorted(members.items()))
 
 
 def slice_metrics(scores: Scores) -> dict[str, float]:

@@ -3,20 +3,21 @@
 import numpy as np
 
 from defectgate_runner.metrics.regions import RegionMatches
+from defectgate_runner.metrics.resamples import Resamples
 from defectgate_runner.metrics.scores import Scores
-from defectgate_runner.metrics.tiles import Floats, Mask, average_precision, f1, ratio
+from defectgate_runner.metrics.tiles import Floats, Mask, Weights, average_precision, f1, ratio
 
 CLASS_METRICS = ("recall", "precision", "f1", "ap", "ap50")
 
 
-def headline(scores: Scores, resamples: Floats | None = None) -> dict[str, Floats]:
+def headline(scores: Scores, resamples: Resamples | None = None) -> dict[str, Floats]:
     """Tile AP and F1 by class, and their means. A class without negatives has its recall in their place.
 
-    Each metric estimates the whole set. `resamples` has a row of factors on the tiles' weights for each resampling.
+    Each metric estimates the whole set. With `resamples`, it has a value for each of their rows.
     """
-    weights, metrics = _counted(scores, resamples), {}
+    weights, metrics = resamples or scores.weights, {}
     for name in scores.classes:
-        (truth, confidence, flagged), counted = scores.of_class(name), weights[..., scores.known(name)]
+        (truth, confidence, flagged), counted = scores.of_class(name), weights[scores.known(name)]
         if name in scores.ranked:
             metrics[f"class_{name}_ap"] = average_precision(truth, confidence, counted)
             metrics[f"class_{name}_f1"] = f1(truth, flagged, counted)
@@ -27,11 +28,11 @@ def headline(scores: Scores, resamples: Floats | None = None) -> dict[str, Float
     return metrics
 
 
-def tile_metrics(scores: Scores, resamples: Floats | None = None) -> dict[str, Floats]:
+def tile_metrics(scores: Scores, resamples: Resamples | None = None) -> dict[str, Floats]:
     """The headline, with each class's precision and recall, and the share of intact tiles that are flagged."""
-    weights, metrics = _counted(scores, resamples), headline(scores, resamples)
+    weights, metrics = resamples or scores.weights, headline(scores, resamples)
     for name in scores.ranked:
-        (truth, _, flagged), counted = scores.of_class(name), weights[..., scores.known(name)]
+        (truth, _, flagged), counted = scores.of_class(name), weights[scores.known(name)]
         metrics[f"class_{name}_precision"] = _rate(truth, flagged, counted)
         metrics[f"class_{name}_recall"] = _rate(flagged, truth, counted)
     if scores.intact.any():
@@ -45,11 +46,7 @@ def summarise(scores: Scores) -> dict[str, float]:
     return metrics | RegionMatches(scores).metrics()
 
 
-def _counted(scores: Scores, resamples: Floats | None) -> Floats:
-    return scores.weights if resamples is None else resamples * scores.weights
-
-
-def _rate(held: Mask, among: Mask, weights: Floats) -> Floats:
+def _rate(held: Mask, among: Mask, weights: Weights) -> Floats:
     return ratio(weights @ (held & among), weights @ among)
 
 

@@ -1,12 +1,14 @@
-"""Measures of one class over tiles. `weights` is how much each tile counts, and may have a row for each resampling."""
+"""Measures of one class over tiles. `weights` is how much each tile counts. With Resamples, each gives a value."""
 
 import numpy as np
 from numpy.typing import NDArray
 
+from defectgate_runner.metrics.resamples import Resamples
+
 Mask = NDArray[np.bool_]
 Floats = NDArray[np.floating]
-
-_MOST_VALUES_AT_ONCE = 2**22
+Indices = NDArray[np.intp]
+Weights = Floats | Resamples
 
 
 def ratio(numerator: Floats | float, denominator: Floats | float) -> Floats:
@@ -22,21 +24,30 @@ def precision_recall(truth: Mask, scores: Floats, weights: Floats | None = None)
     """Precision and recall at each distinct score, and those scores, from the highest down."""
     order = np.argsort(-scores, kind="stable")
     ranked = scores[order]
-    counted = np.ones(len(order)) if weights is None else weights[..., order]
+    counted = np.ones(len(order)) if weights is None else weights[order]
     last_of_tie = np.append(ranked[1:] != ranked[:-1], True)
-    found = np.cumsum(counted * truth[order], axis=-1)[..., last_of_tie]
-    flagged = np.cumsum(counted, axis=-1)[..., last_of_tie]
-    return ratio(found, flagged), ratio(found, found[..., -1:]), ranked[last_of_tie]
+    found = np.cumsum(counted * truth[order])[last_of_tie]
+    flagged = np.cumsum(counted)[last_of_tie]
+    return ratio(found, flagged), ratio(found, found[-1:]), ranked[last_of_tie]
 
 
-def average_precision(truth: Mask, scores: Floats, weights: Floats | None = None) -> Floats:
-    if weights is not None and weights.ndim > 1 and len(weights) > 1 and weights.size > _MOST_VALUES_AT_ONCE:
-        return np.concatenate([average_precision(truth, scores, half) for half in np.array_split(weights, 2)])
-    precision, recall, _ = precision_recall(truth, scores, weights)
-    return np.asarray((np.diff(recall, axis=-1, prepend=0) * precision).sum(axis=-1))
+def average_precision(truth: Mask, scores: Floats, weights: Weights | None = None) -> Floats:
+    """Recall rises only at the scores of true tiles, so each tile is counted at the first of those that flags it."""
+    counted = np.ones(len(truth)) if weights is None else weights
+    cuts = np.unique(-scores[truth])
+    steps, size = np.searchsorted(cuts, -scores), len(cuts) + 1
+
+    def mean_precision(found: np.ndarray, flagged: np.ndarray) -> Floats:
+        precision = ratio(found.cumsum(axis=-1), flagged.cumsum(axis=-1))
+        return ratio((found * precision).sum(axis=-1), found.sum(axis=-1))
+
+    if not isinstance(counted, Resamples):
+        return mean_precision(np.bincount(steps[truth], counted[truth], size), np.bincount(steps, counted, size))
+    found, flagged = counted[truth].totals_by(steps[truth], size), counted.totals_by(steps, size)
+    return np.concatenate(list(map(mean_precision, found, flagged)))
 
 
-def f1(truth: Mask, flagged: Mask, weights: Floats | None = None) -> Floats:
+def f1(truth: Mask, flagged: Mask, weights: Weights | None = None) -> Floats:
     counted = np.ones(len(truth)) if weights is None else weights
     return ratio(2 * (counted @ (truth & flagged)), counted @ truth + counted @ flagged)
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from defectgate_api.frames import MarkedFrame, MarkedTile
 from defectgate_api.report import SliceMetrics
-from defectgate_runner.metrics.scores import UNKNOWN, Scores
+from defectgate_runner.metrics.scores import Scores
+from defectgate_runner.metrics.tile_table import UNKNOWN
 from defectgate_runner.metrics.tiles import Mask
 from defectgate_runner.report.pictures import base64_jpeg
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from defectgate_runner.metrics.scores import UNKNOWN, Scores
+from defectgate_runner.metrics.scores import Scores
+from defectgate_runner.metrics.tile_table import UNKNOWN
 from defectgate_runner.report.files import Attachment
 from defectgate_runner.report.spreadsheet import Cell, csv_bytes
 

@@ -4,7 +4,7 @@ from defectgate_api.report import SliceMetrics
 from defectgate_runner.data.tiles import FEWEST_EXAMPLES
 from defectgate_runner.metrics.intervals import bounds_by_name, intervals
 from defectgate_runner.metrics.scores import Scores
-from defectgate_runner.metrics.slices import slice_members, slice_metrics
+from defectgate_runner.metrics.slices import slice_metrics
 
 # A retrain moves a slice this far for no reason.
 _NOTABLE_DROP = 0.1
@@ -12,7 +12,7 @@ _NOTABLE_DROP = 0.1
 
 def describe_slices(scores: Scores, baseline: Scores | None) -> list[SliceMetrics]:
     described = []
-    for part, members in slice_members(scores.tiles).items():
+    for part, members in scores.table.slices.items():
         own = scores.only(members)
         metrics = slice_metrics(own)
         # A slice's mean leaves out its rare classes, which the mean that has an interval does not.

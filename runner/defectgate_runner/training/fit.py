@@ -14,7 +14,8 @@ from defectgate_runner.checkpoint.reading import Tensors
 from defectgate_runner.data.tiles import Tile
 from defectgate_runner.errors import CannotJudge
 from defectgate_runner.metrics.calibration import output_targets
-from defectgate_runner.metrics.scores import UNKNOWN, label_matrix
+from defectgate_runner.metrics.scores import label_matrix
+from defectgate_runner.metrics.tile_table import UNKNOWN
 from defectgate_runner.progress import Progress, silent
 from defectgate_runner.training.recipe import Recipe
 
