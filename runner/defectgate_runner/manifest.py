@@ -36,6 +36,8 @@ _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.valu
 def read_spec(path: Path, kind: str = KIND) -> dict[str, Any]:
     documents = [document for document in _documents(path) if isinstance(document, dict)]
     ours = [document for document in documents if document.get("kind") == kind]
+    if not ours and any("spec" in document and "kind" not in document for document in documents):
+        raise SpecError(f"{path} has a spec and no kind; put `apiVersion: {API_VERSION}` and `kind: {kind}` above it")
     if len(ours) != 1:
         kinds = ", ".join(str(document.get("kind"))[:80] for document in documents[:10]) or "nothing"
         raise SpecError(f"{path} must hold exactly one resource of kind {kind}; it holds {kinds}")

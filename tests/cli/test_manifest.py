@@ -28,6 +28,7 @@ ALIASES = "  a0: &a0 [1]\n" + "".join(f"  a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]
         (HEADER.replace("v1alpha1", "v2") + SPEC, "apiVersion must be"),
         (HEADER + SPEC + "---\n" + HEADER + SPEC, "exactly one"),
         ("", "it holds nothing"),
+        ("spec: {profile: quick}", "put `apiVersion: defectgate.io/v1alpha1` and `kind: DefectHeadSmokeTest` above"),
         (HEADER + SPEC + ALIASES, "more than 100,000 values"),
         ("[" * 5000, "nested more than"),
         ("#" * 2**20 + "\n", "limit of 1 MiB"),
