@@ -185,7 +185,7 @@ spec:
                     maxLength: 1024
                     minLength: 1
                     type: string
-                    description: s3://bucket/key or, outside a cluster, a path relative to the manifest.
+                    description: An s3://, models:/, runs:/, dvc:// or hf:// address, or a path from the manifest.
                   sha256:
                     pattern: ^[0-9a-fA-F]{64}$
                     type: string
@@ -219,7 +219,7 @@ spec:
                         maxLength: 1024
                         minLength: 1
                         type: string
-                        description: s3://bucket/key or, outside a cluster, a path relative to the manifest.
+                        description: An s3://, models:/, runs:/, dvc:// or hf:// address, or a path from the manifest.
                       sha256:
                         pattern: ^[0-9a-fA-F]{64}$
                         type: string
@@ -437,7 +437,7 @@ spec:
                     maxLength: 1024
                     minLength: 1
                     type: string
-                    description: s3://bucket/key or, outside a cluster, a path relative to the manifest.
+                    description: An s3://, models:/, runs:/, dvc:// or hf:// address, or a path from the manifest.
                   sha256:
                     pattern: ^[0-9a-fA-F]{64}$
                     type: string
@@ -460,7 +460,7 @@ spec:
                         maxLength: 1024
                         minLength: 1
                         type: string
-                        description: s3://bucket/key or, outside a cluster, a path relative to the manifest.
+                        description: An s3://, models:/, runs:/, dvc:// or hf:// address, or a path from the manifest.
                     x-kubernetes-preserve-unknown-fields: true
                   tileSize:
                     maximum: 8192
@@ -518,7 +518,7 @@ spec:
                         maxLength: 1024
                         minLength: 1
                         type: string
-                        description: s3://bucket/key or, outside a cluster, a path relative to the manifest.
+                        description: An s3://, models:/, runs:/, dvc:// or hf:// address, or a path from the manifest.
                     x-kubernetes-preserve-unknown-fields: true
                   groupBy:
                     maxItems: 8
@@ -584,7 +584,7 @@ spec:
                         maxLength: 1024
                         minLength: 1
                         type: string
-                        description: s3://bucket/key or, outside a cluster, a path relative to the manifest.
+                        description: An s3://, models:/, runs:/, dvc:// or hf:// address, or a path from the manifest.
                     x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
               referenceOutputs:
@@ -597,7 +597,7 @@ spec:
                     maxLength: 1024
                     minLength: 1
                     type: string
-                    description: s3://bucket/key or, outside a cluster, a path relative to the manifest.
+                    description: An s3://, models:/, runs:/, dvc:// or hf:// address, or a path from the manifest.
                   checkpointSha256:
                     pattern: ^[0-9a-fA-F]{64}$
                     type: string
@@ -613,7 +613,7 @@ spec:
                     maxLength: 1024
                     minLength: 1
                     type: string
-                    description: A Parquet or CSV file, or a SQLAlchemy database URL without its password.
+                    description: A Parquet, CSV or .xlsx file, or a SQLAlchemy database URL without its password.
                   table:
                     maxLength: 512
                     minLength: 1
@@ -629,7 +629,7 @@ spec:
                         maxLength: 1024
                         minLength: 1
                         type: string
-                        description: A Parquet or CSV file, or a SQLAlchemy database URL without its password.
+                        description: A Parquet, CSV or .xlsx file, or a SQLAlchemy database URL without its password.
                       table:
                         maxLength: 512
                         minLength: 1
@@ -752,7 +752,7 @@ spec:
                           maxLength: 1024
                           minLength: 1
                           type: string
-                          description: s3://bucket/key or, outside a cluster, a path relative to the manifest.
+                          description: An s3://, models:/, runs:/, dvc:// or hf:// address, or a path from the manifest.
                         sha256:
                           pattern: ^[0-9a-fA-F]{64}$
                           type: string
@@ -781,7 +781,7 @@ spec:
                               maxLength: 1024
                               minLength: 1
                               type: string
-                              description: s3://bucket/key or, outside a cluster, a path relative to the manifest.
+                              description: An s3://, models:/, runs:/, dvc:// or hf:// address, or a path from the manifest.
                             sha256:
                               pattern: ^[0-9a-fA-F]{64}$
                               type: string
@@ -879,7 +879,7 @@ spec:
                 - smoke
                 - full
                 type: string
-                description: 'quick leaves out the domain checks; full scores more images. Default: "smoke".'
+                description: 'quick tries no other light or scale; full scores every image. Default: "smoke".'
               gate:
                 type: object
                 description: What blocks the model.
@@ -962,7 +962,7 @@ spec:
                     maxLength: 1024
                     minLength: 1
                     type: string
-                    description: s3://bucket/key or, outside a cluster, a path relative to the manifest.
+                    description: An s3://, models:/, runs:/, dvc:// or hf:// address, or a path from the manifest.
                 x-kubernetes-preserve-unknown-fields: true
               baseline:
                 type: object
@@ -1027,7 +1027,7 @@ spec:
                           maxLength: 1024
                           minLength: 1
                           type: string
-                          description: s3://bucket/key or, outside a cluster, a path relative to the manifest.
+                          description: An s3://, models:/, runs:/, dvc:// or hf:// address, or a path from the manifest.
                         sha256:
                           pattern: ^[0-9a-fA-F]{64}$
                           type: string
@@ -1056,7 +1056,7 @@ spec:
                               maxLength: 1024
                               minLength: 1
                               type: string
-                              description: s3://bucket/key or, outside a cluster, a path relative to the manifest.
+                              description: An s3://, models:/, runs:/, dvc:// or hf:// address, or a path from the manifest.
                             sha256:
                               pattern: ^[0-9a-fA-F]{64}$
                               type: string

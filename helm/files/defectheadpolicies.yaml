@@ -66,7 +66,7 @@ spec:
                         maxLength: 1024
                         minLength: 1
                         type: string
-                        description: s3://bucket/key or, outside a cluster, a path relative to the manifest.
+                        description: An s3://, models:/, runs:/, dvc:// or hf:// address, or a path from the manifest.
                       sha256:
                         pattern: ^[0-9a-fA-F]{64}$
                         type: string
@@ -284,7 +284,7 @@ spec:
                     maxLength: 1024
                     minLength: 1
                     type: string
-                    description: s3://bucket/key or, outside a cluster, a path relative to the manifest.
+                    description: An s3://, models:/, runs:/, dvc:// or hf:// address, or a path from the manifest.
                   sha256:
                     pattern: ^[0-9a-fA-F]{64}$
                     type: string
@@ -307,7 +307,7 @@ spec:
                         maxLength: 1024
                         minLength: 1
                         type: string
-                        description: s3://bucket/key or, outside a cluster, a path relative to the manifest.
+                        description: An s3://, models:/, runs:/, dvc:// or hf:// address, or a path from the manifest.
                     x-kubernetes-preserve-unknown-fields: true
                   tileSize:
                     maximum: 8192
@@ -365,7 +365,7 @@ spec:
                         maxLength: 1024
                         minLength: 1
                         type: string
-                        description: s3://bucket/key or, outside a cluster, a path relative to the manifest.
+                        description: An s3://, models:/, runs:/, dvc:// or hf:// address, or a path from the manifest.
                     x-kubernetes-preserve-unknown-fields: true
                   groupBy:
                     maxItems: 8
@@ -431,7 +431,7 @@ spec:
                         maxLength: 1024
                         minLength: 1
                         type: string
-                        description: s3://bucket/key or, outside a cluster, a path relative to the manifest.
+                        description: An s3://, models:/, runs:/, dvc:// or hf:// address, or a path from the manifest.
                     x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
               referenceOutputs:
@@ -444,7 +444,7 @@ spec:
                     maxLength: 1024
                     minLength: 1
                     type: string
-                    description: s3://bucket/key or, outside a cluster, a path relative to the manifest.
+                    description: An s3://, models:/, runs:/, dvc:// or hf:// address, or a path from the manifest.
                   checkpointSha256:
                     pattern: ^[0-9a-fA-F]{64}$
                     type: string
@@ -460,7 +460,7 @@ spec:
                     maxLength: 1024
                     minLength: 1
                     type: string
-                    description: A Parquet or CSV file, or a SQLAlchemy database URL without its password.
+                    description: A Parquet, CSV or .xlsx file, or a SQLAlchemy database URL without its password.
                   table:
                     maxLength: 512
                     minLength: 1
@@ -476,7 +476,7 @@ spec:
                         maxLength: 1024
                         minLength: 1
                         type: string
-                        description: A Parquet or CSV file, or a SQLAlchemy database URL without its password.
+                        description: A Parquet, CSV or .xlsx file, or a SQLAlchemy database URL without its password.
                       table:
                         maxLength: 512
                         minLength: 1
@@ -599,7 +599,7 @@ spec:
                           maxLength: 1024
                           minLength: 1
                           type: string
-                          description: s3://bucket/key or, outside a cluster, a path relative to the manifest.
+                          description: An s3://, models:/, runs:/, dvc:// or hf:// address, or a path from the manifest.
                         sha256:
                           pattern: ^[0-9a-fA-F]{64}$
                           type: string
@@ -628,7 +628,7 @@ spec:
                               maxLength: 1024
                               minLength: 1
                               type: string
-                              description: s3://bucket/key or, outside a cluster, a path relative to the manifest.
+                              description: An s3://, models:/, runs:/, dvc:// or hf:// address, or a path from the manifest.
                             sha256:
                               pattern: ^[0-9a-fA-F]{64}$
                               type: string
@@ -809,7 +809,7 @@ spec:
                     maxLength: 1024
                     minLength: 1
                     type: string
-                    description: s3://bucket/key or, outside a cluster, a path relative to the manifest.
+                    description: An s3://, models:/, runs:/, dvc:// or hf:// address, or a path from the manifest.
                 x-kubernetes-preserve-unknown-fields: true
               baseline:
                 type: object
@@ -874,7 +874,7 @@ spec:
                           maxLength: 1024
                           minLength: 1
                           type: string
-                          description: s3://bucket/key or, outside a cluster, a path relative to the manifest.
+                          description: An s3://, models:/, runs:/, dvc:// or hf:// address, or a path from the manifest.
                         sha256:
                           pattern: ^[0-9a-fA-F]{64}$
                           type: string
@@ -903,7 +903,7 @@ spec:
                               maxLength: 1024
                               minLength: 1
                               type: string
-                              description: s3://bucket/key or, outside a cluster, a path relative to the manifest.
+                              description: An s3://, models:/, runs:/, dvc:// or hf:// address, or a path from the manifest.
                             sha256:
                               pattern: ^[0-9a-fA-F]{64}$
                               type: string

@@ -36,7 +36,7 @@ class SmokeTestSpec(ClusterFields):
     )
     analysis: AnalysisSpec | None = Field(None, description="A tile and frame table that your pipeline wrote.")
     ensemble: EnsembleSpec | None = Field(None, description="Further members, calibration and the review rule.")
-    profile: Profile = Field("smoke", description="quick leaves out the domain checks; full scores more images.")
+    profile: Profile = Field("smoke", description="quick tries no other light or scale; full scores every image.")
     gate: GateSpec = Field(GateSpec(), description="What blocks the model.")
     store: Location | None = Field(None, description="Where reports, history, baselines and embeddings are kept.")
     baseline: BaselineSpec = Field(BaselineSpec(), description="What the model is compared with.")

@@ -31,7 +31,7 @@ class ColumnMapping(Section):
 
 
 class TableLocation(Location):
-    uri: Uri = Field(description="A Parquet or CSV file, or a SQLAlchemy database URL without its password.")
+    uri: Uri = Field(description="A Parquet, CSV or .xlsx file, or a SQLAlchemy database URL without its password.")
     table: Text | None = Field(None, description="The database's table or view, as name or schema.name.")
 
 

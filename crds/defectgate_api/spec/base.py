@@ -26,7 +26,7 @@ class Section(BaseModel):
 
 
 class Location(Section):
-    uri: Uri = Field(description="s3://bucket/key or, outside a cluster, a path relative to the manifest.")
+    uri: Uri = Field(description="An s3://, models:/, runs:/, dvc:// or hf:// address, or a path from the manifest.")
 
 
 class Artifact(Location):

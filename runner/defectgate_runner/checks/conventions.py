@@ -53,8 +53,9 @@ def _reference(facts: ReferenceFacts, rule: Rule) -> CheckResult:
 @CONVENTION.check(
     "embedding_scale",
     "critical",
-    "The head's logits spread over the tiles by a deviation of at most `max`, and by at least `min` unless they would "
-    "stay that flat under the other `model.normalize`. Reference outputs that match settle it.",
+    "The head is given embeddings of the length that it was trained on. It fails if the standard deviation of its "
+    "logits is over `max` or under `min`, and the other `model.normalize` would mend that. It is skipped if reference "
+    "outputs match.",
     "The head is given embeddings of another scale than it was trained on.",
     min=0.15,
     max=20,
@@ -95,9 +96,10 @@ def _significant_gain(trial: Trial, rule: Rule) -> float:
 @CONVENTION.check(
     "training_convention",
     "critical",
-    "The head does not work better with another pooling, activation or input (BGR or unnormalised). It does if that "
-    "lowers the squared error by the share `max` and by `margin`, or if its first layer responds more to that by "
-    "`lean` (and by twice that beyond the baseline's, at the significance level `alpha`).",
+    "The head was trained with the declared pooling, activation and input. It fails if another choice lowers the "
+    "squared error by both the share `max` and the amount `margin`. It also fails if the first layer responds more to "
+    "another choice by over twice the share `lean`, beyond noise at the level `alpha` and beyond what the baseline "
+    "shows.",
     "The head was trained in another way than the manifest declares.",
     max=0.5,
     margin=0.015,
@@ -127,9 +129,9 @@ def _convention(trials: Trials, rule: Rule) -> CheckResult:
 @ORDER.check(
     "class_order",
     "critical",
-    "Each output detects its own class. It does not if another order raises the moved classes' AUC by `max`, to `auc` "
-    "(`synthetic_auc` on the synthetic set), or if two outputs have traded places since the baseline with a "
-    "correlation over `reversal`.",
+    "Each output detects its own class. It fails if another order raises the AUC of the moved classes by `max`, to at "
+    "least `auc` (`synthetic_auc` on the synthetic set). It also fails if two outputs have traded places since the "
+    "baseline, with a correlation over `reversal`.",
     "The labels had another order in training (image folders sort alphabetically), or rows of the last layer were "
     "swapped. Put model.classes, and the serving code, in the trainer's order.",
     max=0.1,

@@ -16,8 +16,8 @@ _ROUNDING = 0.015
 @PUBLISHED.check(
     "backbone_intact",
     "critical",
-    "With no embedding reference to compare with, no tensor is further than `max` of its norm from the published "
-    "DINOv2 weights, unless it is the last norm or the last block was trained too. A trained backbone is info.",
+    "On a first run, each tensor of the backbone is within the share `max` of the published DINOv2 weights. A changed "
+    "last norm, or a backbone whose last block was trained too, is only info.",
     "Part of the backbone was overwritten, misplaced or never loaded. Export the checkpoint again. If you changed it "
     "on purpose, name the model in baseline.accept.",
     max=0.1,
@@ -73,8 +73,9 @@ def _frozen_part(drift: Drift) -> CheckResult:
 @DRIFT.check(
     "embedding_drift",
     "critical",
-    "Fixed inputs' embeddings keep a cosine of `min` to the reference; their mean (in deviations) and their variance "
-    "move by at most `max`. Where `model.trainedBlocks` have changed, every other tensor must be the same.",
+    "The probe images' embeddings keep a cosine similarity of `min` to those of the anchor, or of a backbone that was "
+    "accepted since. Their mean, in standard deviations, and their variance move by at most `max`. If the blocks in "
+    "`model.trainedBlocks` have changed, every other tensor must be the same instead.",
     "The backbone, the preprocessing or the runtime has changed.",
     min=0.99,
     max=0.05,

@@ -63,11 +63,10 @@ def _dropped(healthy: HealthyRange, classes: set[str], rule: Rule) -> list[str]:
 @HEALTHY.check(
     "healthy_range",
     "critical",
-    "Each class's ranking and mean score, overall and by slice, are within the range of the healthy models, which is "
-    "set at level `alpha` and is at least `least` wide. A model outside it passes if its AP and F1 are higher by "
-    "`gain`, or if labels on the disputed tiles put its F1 less than the share `max` lower. With no tiles to dispute, "
-    "it blocks only if its AP and F1 are that much lower on average. Labels do not count for a model that removes "
-    "`perfect` of the error.",
+    "The model ranks and scores each class as the healthy models do. Their range is set at the level `alpha`, and is "
+    "at least `least` wide. A model outside it passes if its AP and F1 are higher by `gain`, or if your labels on the "
+    "disputed tiles show an F1 that is lower by at most the share `max`. Good test scores do not excuse a model that "
+    "removes the share `perfect` of the error, since it may have been trained on those tiles.",
     _UNLIKE,
     alpha=ALPHA,
     least=LEAST_WIDTH,
@@ -114,9 +113,9 @@ def _blocked(detail: str, advice: str) -> CheckResult:
 @HEALTHY.check(
     "plausible_gain",
     "warning",
-    "A rise in macro AP of more than `rise` removes at most `max` of the error. If the model is like the healthy ones "
-    "on the unlabelled tiles, a rise of half that is also within `z` deviations between them. A model that fails does "
-    "not become the baseline.",
+    "The gain over the baseline is believable. It fails if macro AP rises by more than `rise` and that removes over "
+    "the share `max` of the error. Half that rise fails if it is over `z` standard deviations of the healthy models, "
+    "while the model behaves like them on the unlabelled tiles. Such a model does not become the baseline.",
     "The test images may have been in the training data.",
     rise=_LARGE_RISE,
     max=0.6,

@@ -80,9 +80,9 @@ def _worst_slice(test: PairedTest) -> str:
 @REGRESSION.check(
     "metric_regression",
     "critical",
-    "No AP or F1 dropped from the baseline or the anchor both by more than the share `max` and by more than noise "
-    "explains at level `alpha`. `shift` and `rare_max` are the limits for recall, specificity and rare classes. A drop "
-    "that uses up the share `warn` of the noise is a warning.",
+    "No AP or F1 has dropped from the baseline or the anchor by more than the share `max` and beyond noise at the "
+    "level `alpha`. `shift` is the limit for recall and specificity, and `rare_max` for rare classes. A large drop "
+    "that reaches the share `warn` of the noise is a warning.",
     _WORSE,
     max=0.05,
     alpha=0.05,

@@ -47,9 +47,10 @@ def _changes(scores: ServedScores, least: float) -> str:
 @SERVED.check(
     "served_matches",
     "critical",
-    "The served scores are the checkpoint's within the limit for the precision. Quantised scores may differ by `int8` "
-    "times their own spread in log odds, if the last layer is the checkpoint's within `steps` quantisation steps, and "
-    "no earlier model or other preprocessing leaves under the share `explained` of the difference.",
+    "The served scores are the checkpoint's, within the limit for the precision. Quantised scores may differ by "
+    "`int8` times their spread in log-odds, if the last layer is within `steps` quantisation steps of the "
+    "checkpoint's. They fail if an earlier model or another preprocessing cuts the difference to under the share "
+    "`explained`.",
     _OTHER_MODEL,
     fp32=0.002,
     fp16=0.03,

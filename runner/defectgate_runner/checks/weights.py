@@ -38,8 +38,8 @@ def _range_problem(tensor: TensorStats, rule: Rule) -> str | None:
 @WEIGHTS.check(
     "weight_range",
     "critical",
-    "No tensor has diverged or died. `max` is for matrices and `vector_max` for biases, scales and tokens. In the "
-    "head, no weight is `spike` times the next largest of its layer.",
+    "No tensor has diverged or died. `max` limits the values of matrices, and `vector_max` those of biases, scales "
+    "and tokens. No weight of the head is more than `spike` times the next largest in its layer.",
     "A huge value points to a flipped bit or to diverged training; a dead tensor to one that was never loaded or was "
     "overwritten. Export the checkpoint again from the trainer, and compare digests.",
     max=10,

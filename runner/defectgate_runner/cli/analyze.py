@@ -32,7 +32,7 @@ def analyze(
     backbone: Annotated[str | None, typer.Option(help="Replaces model.backbone.")] = None,
     device: Device = "auto",
 ) -> None:
-    """Score frames tile by tile, and write the tile and frame table."""
+    """Score frames, and write a table with one row for each tile."""
     from defectgate_runner.analysis.frames import Survey, find_frames
     from defectgate_runner.analysis.output import WRITERS, write_table
     from defectgate_runner.analysis.sidecar import read_sidecar

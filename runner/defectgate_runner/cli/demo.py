@@ -23,7 +23,7 @@ def demo(
     folder: Annotated[Path, typer.Option(help="Where the checkpoints and reports go.")] = Path("defectgate-demo"),
     device: Device = "auto",
 ) -> None:
-    """Train a head on real DINOv2-S weights, pass it, then block a damaged copy."""
+    """Train a small model, pass it, then block a damaged copy."""
     console = Console()
     folder.mkdir(parents=True, exist_ok=True)
     console.print("1/3 Training a head on DINOv2-S and synthetic tiles", style="bold", highlight=False)

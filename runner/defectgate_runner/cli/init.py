@@ -38,10 +38,10 @@ def init(
     names: Names = None,
     split: Annotated[str | None, typer.Option(help="test, val, train or all.")] = None,
     reference_outputs: ReferenceOutputs = None,
-    guess: Annotated[bool, typer.Option("--guess", help="Guess the conventions that nothing settles.")] = False,
+    guess: Annotated[bool, typer.Option("--guess", help="Guess the settings that nothing proves.")] = False,
     backbone: Annotated[str | None, typer.Option(help="A timm name; by default read from the tensors.")] = None,
-    backbone_weights: Annotated[str | None, typer.Option(help="For a head or an adapter alone.")] = None,
-    image_size: int | None = None,
+    backbone_weights: Annotated[str | None, typer.Option(help="The backbone, for a lone head or adapter.")] = None,
+    image_size: Annotated[int | None, typer.Option(help="The side of the model's input, in pixels.")] = None,
     resize: Annotated[str | None, typer.Option(help="stretch or crop.")] = None,
     crop_from: Annotated[int | None, typer.Option(help="The shorter side before the central cut.")] = None,
     crop_rounding: Annotated[str | None, typer.Option(help="down (transformers) or even (torchvision).")] = None,
@@ -62,7 +62,10 @@ def init(
     store: Store = None,
     device: Device = "auto",
 ) -> None:
-    """Print a manifest: a known-good checkpoint's architecture and conventions, and floors measured on it."""
+    """Print a manifest for a checkpoint that you know to be good.
+
+    It describes how the model is run, and sets the lowest scores that a later checkpoint may have.
+    """
     thresholds = numbers("--threshold", threshold)
     settings = {
         "modelName": model_name,

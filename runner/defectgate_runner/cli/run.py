@@ -54,7 +54,7 @@ def run(
     markdown: Annotated[Path | None, typer.Option(help="Write a Markdown summary here.")] = None,
     scores: Annotated[Path | None, typer.Option(help="Write each tile's labels and scores here, as CSV.")] = None,
     mlflow: Annotated[str | None, typer.Option(help="Log the report beside models:/name/3 or runs:/id.")] = None,
-    disputed: Annotated[str | None, typer.Option(help="A folder for tiles that need labels, not the store.")] = None,
+    disputed: Annotated[str | None, typer.Option(help="Write tiles that need labels here, not in the store.")] = None,
     reference_outputs: ReferenceOutputs = None,
     device: Device = "auto",
     backbone: Annotated[str | None, typer.Option(help="Replaces model.backbone.")] = None,

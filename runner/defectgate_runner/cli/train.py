@@ -33,10 +33,10 @@ def train(
     names: Names = None,
     backbone: Annotated[str | None, typer.Option(help="A timm name; by default DINOv2 ViT-B/14.")] = None,
     backbone_weights: Annotated[str | None, typer.Option(help="By default the published weights.")] = None,
-    image_size: int | None = None,
+    image_size: Annotated[int | None, typer.Option(help="The side of the model's input; by default 224.")] = None,
     classes: Annotated[str | None, typer.Option(help="Comma-separated, in output order.")] = None,
     hidden: Annotated[str | None, typer.Option(help="Comma-separated widths; empty for a linear head.")] = None,
-    output: Annotated[str | None, typer.Option(help="softmax, or sigmoid; the default with --dataset.")] = None,
+    output: Annotated[str | None, typer.Option(help="softmax or sigmoid; sigmoid on your own images.")] = None,
     pooling: Annotated[str | None, typer.Option(help="cls or mean.")] = None,
     activation: Annotated[str | None, typer.Option(help="gelu or relu.")] = None,
     norm: Annotated[str | None, typer.Option(help="none, batch or layer.")] = None,
@@ -52,7 +52,7 @@ def train(
     force: Annotated[bool, typer.Option("--force", help="Replace an existing checkpoint.")] = False,
     device: Device = "auto",
 ) -> None:
-    """Fit a head on the frozen backbone, and print the manifest that describes it."""
+    """Train a head on the frozen backbone, and print its manifest."""
     settings = {
         "modelName": model_name,
         "model.backbone": backbone,
