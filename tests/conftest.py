@@ -1,7 +1,7 @@
 import gc
 import os
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -76,10 +76,14 @@ def fake_model(tmp_path_factory):
 def _suite(classes, profile, fake):
     """Each tile is drawn once for all tests."""
     from defectgate_runner.data.synthetic.sets import suite
-    from tests.support.fake_backend import with_fake_pixels
+    from tests.support.fake_backend import loaded_by, with_fake_pixels
 
     tiles = suite(list(classes), profile)
-    return with_fake_pixels(tiles) if fake else tiles.loaded_by([cache(load) for load in tiles.loaders])
+    return (
+        with_fake_pixels(tiles)
+        if fake
+        else loaded_by(tiles, [replace(each, load=cache(each.load)) for each in tiles.loaders])
+    )
 
 
 @pytest.fixture

@@ -24,7 +24,8 @@ SMALL = {"hidden_size": 384, "num_hidden_layers": 12, "num_attention_heads": 6}
 
 
 def ours(name, saved):
-    from defectgate_runner.backends.network import Backbone, empty_backbone, fit_positions
+    from defectgate_runner.backends.backbone import Backbone
+    from defectgate_runner.backends.network import empty_backbone, fit_positions
 
     model = ModelSpec(backbone=name)
     module = empty_backbone(model)

@@ -11,7 +11,6 @@ from PIL import Image
 from defectgate_api.spec.model import ModelSpec
 from defectgate_runner.checkpoint.layout import arrange
 from defectgate_runner.checkpoint.recognition import recognise_backbone, shapes
-from defectgate_runner.data.probes import PROBE_COUNT
 from defectgate_runner.data.synthetic.sets import training_tiles
 from defectgate_runner.errors import CannotJudge
 from defectgate_runner.gate import run_gate
@@ -96,7 +95,7 @@ def test_joined_unit_length_embeddings_are_cached_and_rescored_on_new_data(small
     tensors["head.2.bias"][1] -= 3
     torch.save(tensors, tmp_path / "b.pt")
     successor = judge(102, "b.pt", mode="auto")
-    assert (successor.inference.computed, successor.inference.tiles > 40) == (PROBE_COUNT, True)
+    assert (successor.inference.computed, successor.inference.tiles > 40) == (2, True)
     for name in ("macro_f1", "macro_ap"):
         assert successor.baseline.baseline.metrics[name] == pytest.approx(alone.metrics[name])
 

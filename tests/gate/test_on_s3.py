@@ -3,7 +3,6 @@ import socket
 
 import pytest
 
-from defectgate_runner.data.probes import PROBE_COUNT
 from tests.support.gate import failures
 
 pytestmark = pytest.mark.slow
@@ -26,7 +25,7 @@ def test_checkpoint_reports_and_embeddings_all_live_in_s3(judge_s3, minio, bucke
     first, second = judge_s3(), judge_s3()
     assert first.gate_result == second.gate_result == "PASS"
     assert second.baseline.baseline.run_id == first.run_id
-    assert second.inference.computed == PROBE_COUNT
+    assert second.inference.computed == 2  # the probes that every run computes
     stored = minio.client.get_object(Bucket=bucket, Key=first.report_uri.removeprefix(f"s3://{bucket}/"))
     assert json.load(stored["Body"])["run_id"] == first.run_id
 

@@ -4,6 +4,7 @@ Its tiles are 14 px wide and show their labels as bright columns, which the back
 """
 
 import zlib
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -30,9 +31,17 @@ def pixels_of(tile, seed=0):
     return np.broadcast_to(brightness.clip(0, 255).astype(np.uint8)[None, :, None], (SIDE, SIDE, 3)).copy()
 
 
+def loaded_by(tiles, loaders):
+    """The same tiles from other loaders, which are in the order of `tiles.loaders`."""
+    source = iter(loaders)
+    core = [replace(tile, load=next(source)) for tile in tiles.core]
+    variants = {name: [replace(each, load=next(source)) for each in group] for name, group in tiles.variants.items()}
+    return replace(tiles, core=core, variants=variants)
+
+
 def with_fake_pixels(tiles):
     shown = [*tiles.core, *(tiles.core[each.original] for group in tiles.variants.values() for each in group)]
-    return tiles.loaded_by([partial(pixels_of, tile) for tile in shown])
+    return loaded_by(tiles, [partial(pixels_of, tile) for tile in shown])
 
 
 class FakeNetwork:

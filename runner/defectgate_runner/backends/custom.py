@@ -128,13 +128,13 @@ class CustomBackend:
         return self._embedder.inference
 
     def probe(self) -> Probes:
-        batches, seconds_a_tile = self._embedder.probed
-        outputs, wrong = [self._outputs(rows) for rows in batches], self._network.wrong_shapes
+        prober = self._embedder.prober
+        outputs, wrong = [self._outputs(rows) for rows in prober.batches], self._network.wrong_shapes
         as_given = [
             replace(each, logits=np.full(wrong[size], np.nan)) if (size := len(each.logits)) in wrong else each
             for each in outputs
         ]
-        return Probes(as_given, seconds_a_tile)
+        return Probes(as_given, prober.seconds_a_tile)
 
     def score(
         self, loaders: Sequence[Loader], activity: str, *, normalised: bool = True, own_pooling_only: bool = False

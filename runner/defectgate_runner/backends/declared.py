@@ -7,10 +7,12 @@ from typing import Any
 
 from defectgate_api.spec.model import ModelSpec
 from defectgate_runner.backends.cache import EmbeddingCache
+from defectgate_runner.backends.cache_area import CacheArea
 from defectgate_runner.backends.device import environment, gpu_errors
 from defectgate_runner.backends.embedder import Embedder
+from defectgate_runner.backends.frozen_outputs import FrozenOutputs
 from defectgate_runner.backends.head import Head, empty_head, head_layers
-from defectgate_runner.backends.preprocess import Preprocessor
+from defectgate_runner.backends.preprocess import RESIZING, Preprocessor
 from defectgate_runner.backends.protocol import Blueprint
 from defectgate_runner.backends.split import SplitBackend
 from defectgate_runner.checkpoint.digests import tensor_digests
@@ -18,6 +20,7 @@ from defectgate_runner.checkpoint.layout import Weights
 from defectgate_runner.checkpoint.reading import Tensors
 from defectgate_runner.checkpoint.recognition import recognise_backbone, shapes
 from defectgate_runner.digests import digest_of
+from defectgate_runner.facts.trained_blocks import block_count, trained_names
 from defectgate_runner.facts.weights import Structure
 from defectgate_runner.progress import Progress
 from defectgate_runner.request import RunRequest
@@ -25,7 +28,7 @@ from defectgate_runner.store.blobs import Blobs
 
 
 def embedding_settings(model: ModelSpec) -> dict[str, object]:
-    """Resizing is not among them: the cache keys each input by its pixels after that."""
+    """What decides an embedding, beside the weights and the resized pixels."""
     return model.model_dump(include={"backbone", "image_size", "mean", "std", "precision"})
 
 
@@ -74,10 +77,22 @@ class DeclaredBlueprint:
 
     def embedder(self, progress: Progress, cache: Blobs | None = None) -> Embedder:
         """The backbone alone."""
-        from defectgate_runner.backends.network import Backbone
+        from defectgate_runner.backends.backbone import Backbone
 
         with gpu_errors():
             backbone = Backbone(self._module, self._fitted, self._preprocessor)
-        key = digest_of(self.backbone_digests, embedding_settings(self._model), environment(self._preprocessor.device))
-        folder = f"{key}/{'images' if self._request.spec.dataset else 'synthetic'}-{self._model.layers}"
-        return Embedder(backbone, progress, partial(EmbeddingCache, cache, self._request, folder) if cache else None)
+        if cache is None:
+            return Embedder(backbone, progress)
+        model, digests, device = self._model, self.backbone_digests, self._preprocessor.device
+        settings = (
+            embedding_settings(model),
+            model.model_dump(include=RESIZING),
+            environment(device),
+        )
+        area, frozen = CacheArea(cache, self._request), None
+        if backbone.frozen_blocks:
+            later = trained_names(digests, block_count(digests) - backbone.frozen_blocks)
+            key = digest_of({name: digests[name] for name in digests.keys() - later}, *settings, "frozen")
+            frozen = FrozenOutputs(backbone, partial(EmbeddingCache, area, key, model.precision))
+        key = digest_of(digests, *settings, model.layers)
+        return Embedder(backbone, progress, partial(EmbeddingCache, area, key, model.precision), frozen)

@@ -63,7 +63,7 @@ class Backend(Protocol):
     def notes(self) -> list[str]: ...
 
     def probe(self) -> Probes:
-        """Really runs the model, whatever a cache holds."""
+        """Really runs the model on a probe alone and in a batch, whatever a cache holds."""
 
     def score(
         self, loaders: Sequence[Loader], activity: str, *, normalised: bool = True, own_pooling_only: bool = False

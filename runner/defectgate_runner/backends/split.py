@@ -37,8 +37,8 @@ class SplitBackend:
         return [] if self.borrowed else self.embedder.notes
 
     def probe(self) -> Probes:
-        batches, seconds_a_tile = self.embedder.probed
-        return Probes([self._outputs(batch) for batch in batches], seconds_a_tile)
+        prober = self.embedder.prober
+        return Probes([self._outputs(batch) for batch in prober.batches], prober.seconds_a_tile)
 
     def score(
         self, loaders: Sequence[Loader], activity: str, *, normalised: bool = True, own_pooling_only: bool = False

@@ -5,7 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from defectgate_runner.data.noise import Field, Random, Shape, along, blur, clouds, ramp
-from defectgate_runner.data.tiles import Pixels
+from defectgate_runner.data.tiles import Loader, Pixels, changed
+
+
+def relit(load: Loader, lighting: str, seed: int) -> Loader:
+    return changed(load, f"{lighting} {seed}", lambda pixels: relight(pixels, lighting, seed))
 
 
 def relight(pixels: Pixels, lighting: str, seed: int) -> Pixels:

@@ -9,11 +9,21 @@ from functools import partial
 from defectgate_api.spec import SmokeTestSpec
 from defectgate_api.spec.model import DEFECTS
 from defectgate_runner.data.labelled import LabelledImage, LabelledSet
-from defectgate_runner.data.lighting import relight
+from defectgate_runner.data.lighting import relit
 from defectgate_runner.data.rescaling import rescale
 from defectgate_runner.data.sampling import draw, everything, lot
 from defectgate_runner.data.synthetic.sets import suite
-from defectgate_runner.data.tiles import FEWEST_EXAMPLES, LIGHTINGS, SCALES, GridCell, Pixels, Tile, TileSet, Variant
+from defectgate_runner.data.tiles import (
+    FEWEST_EXAMPLES,
+    LIGHTINGS,
+    SCALES,
+    GridCell,
+    Loader,
+    Tile,
+    TileSet,
+    Variant,
+    changed,
+)
 from defectgate_runner.digests import digest_of
 from defectgate_runner.errors import CannotJudge
 from defectgate_runner.phrases import listing
@@ -128,11 +138,11 @@ def _place(tile: Tile, frame_numbers: dict[str, int]) -> GridCell | None:
 
 
 def _variants(tiles: list[Tile], count: int) -> dict[str, list[Variant]]:
-    def changed(tile: Tile, condition: str) -> Pixels:
+    def under(condition: str, tile: Tile) -> Loader:
         if condition in SCALES:
-            return rescale(tile.load(), SCALES[condition])
-        return relight(tile.load(), condition, lot(tile.name))
+            return changed(tile.load, condition, partial(rescale, sampling=SCALES[condition]))
+        return relit(tile.load, condition, lot(tile.name))
 
     sample = spread_sample(tiles, count)
     conditions = (*LIGHTINGS, *SCALES) if sample else ()
-    return {name: [Variant(index, partial(changed, tiles[index], name)) for index in sample] for name in conditions}
+    return {name: [Variant(index, under(name, tiles[index])) for index in sample] for name in conditions}

@@ -1,7 +1,7 @@
 """Labelled tiles, wherever they come from."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,18 @@ SURFACES = ("asphalt", "concrete", "composite", "porous")
 DEFECT_SEVERITIES = ("low", "medium", "high")
 FEWEST_EXAMPLES = 5
 """A metric on fewer tiles than this is not judged."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Sourced:
+    """A loader that can say what it loads, so that its embedding can be found without decoding anything."""
+
+    source: str
+    """Only loaders of the same pixels share it."""
+    load: Loader
+
+    def __call__(self) -> Pixels:
+        return self.load()
 
 
 @dataclass(frozen=True)
@@ -98,13 +110,15 @@ class TileSet:
         """The core tiles, then each condition's."""
         return [tile.load for tile in self.core] + [each.load for group in self.variants.values() for each in group]
 
-    def loaded_by(self, loaders: list[Loader]) -> "TileSet":
-        """The same tiles from another source, whose loaders are in the order of `self.loaders`."""
-        source = iter(loaders)
-        core = [replace(tile, load=next(source)) for tile in self.core]
-        variants = {name: [replace(each, load=next(source)) for each in group] for name, group in self.variants.items()}
-        return replace(self, core=core, variants=variants)
+
+def changed(load: Loader, name: str, change: Callable[[Pixels], Pixels]) -> Loader:
+    """`name` must tell this change from every other."""
+
+    def load_changed() -> Pixels:
+        return change(load())
+
+    return Sourced(f"{load.source} {name}", load_changed) if isinstance(load, Sourced) else load_changed
 
 
 def as_bgr(load: Loader) -> Loader:
-    return lambda: load()[..., ::-1]
+    return changed(load, "BGR", lambda pixels: pixels[..., ::-1])

@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from defectgate_api.spec import SmokeTestSpec
-from defectgate_runner.data.synthetic.ahead import Drawing
 from defectgate_runner.progress import Progress
 from defectgate_runner.request import RunRequest
 from defectgate_runner.store.blobs import Blobs
@@ -17,7 +16,6 @@ class Context:
     workdir: Path
     progress: Progress
     store: Blobs | None = None
-    drawing: Drawing | None = None
     started: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     @property

@@ -10,6 +10,7 @@ from defectgate_runner.evidence.container import provides
 from defectgate_runner.evidence.context import Context
 from defectgate_runner.facts.files import Checksum, FileFacts, FileListing
 from defectgate_runner.sources import Fetched, Missing
+from defectgate_runner.sources.fetched import stamp_of
 from defectgate_runner.sources.pretrained import fetch_weights
 
 
@@ -23,7 +24,7 @@ class Files:
     def require_unchanged(self) -> None:
         """The tensors are mapped from the files, so the digests describe them only while nobody writes to them."""
         for path, stamp in self.stamps.items():
-            if stamp != _stamp(path):
+            if stamp != stamp_of(path):
                 raise CannotJudge(
                     "CheckpointChanged",
                     f"{path} was written to while it was being judged.",
@@ -44,7 +45,7 @@ def files(context: Context) -> Files:
             facts.append(FileFacts(artifact.uri, missing=missing.error.detail))
             break
         file = file if fetched else if_onnx(file, artifact.uri, context.request, context.workdir)
-        stamps |= {path: _stamp(path) for path in file.paths}
+        stamps |= {path: stamp_of(path) for path in file.paths}
         fetched.append(file)
         facts.append(_facts(artifact, file, is_checkpoint=len(fetched) == 1))
     return Files(fetched, facts, stamps)
@@ -53,11 +54,6 @@ def files(context: Context) -> Files:
 @provides("fetch")
 def file_listing(files: Files) -> FileListing:
     return FileListing(files.facts)
-
-
-def _stamp(path: Path) -> tuple[int, int]:
-    status = path.stat()
-    return status.st_size, status.st_mtime_ns
 
 
 def _facts(artifact: Artifact, file: Fetched, *, is_checkpoint: bool) -> FileFacts:

@@ -22,9 +22,7 @@ def labelled_set(context: Context) -> LabelledSet:
 @provides("score")
 def tile_set(context: Context, labelled: LabelledSet | None) -> TileSet:
     context.progress("Listing the tiles")
-    tiles = tiles_for(context.spec, labelled)
-    drawn = context.drawing and context.drawing.loaders()
-    return tiles.loaded_by(drawn) if drawn else tiles
+    return tiles_for(context.spec, labelled)
 
 
 @provides("score")

@@ -16,7 +16,6 @@ from defectgate_runner.checks.bounds import bounded_rulebook
 from defectgate_runner.checks.judgement import GateDecision, Judged, add_up, assertions_of, judge
 from defectgate_runner.checks.registry import families
 from defectgate_runner.checks.rulebook import Rulebook
-from defectgate_runner.data.synthetic.ahead import drawing_ahead
 from defectgate_runner.diagnosis import diagnose
 from defectgate_runner.evidence.container import PROVIDER_MODULES, Evidence
 from defectgate_runner.evidence.context import Context
@@ -59,17 +58,16 @@ def run_gate(request: RunRequest, progress: Progress = silent, files: ReportFile
             report = build_report(Evidence({Context: context}), rules, {}, result, ended_early=True)
             return Recorder(None, files).record(report)
         recorder = Recorder(history, files)
-        with drawing_ahead(request.spec, context.workdir) as drawing:
-            context = replace(context, store=history.blobs if history else None, drawing=drawing)
-            evidence = Evidence({Context: context, Rulebook: rules}, _PROVIDERS)
-            for _ in range(_PROMOTION_ATTEMPTS):
-                report, promotion = _judge(evidence, rules)
-                files.attach("scores", lambda: scores_attachment(evidence))
-                with suppress(BaselineMoved):
-                    return recorder.record(report, promotion)
-                # Another run was promoted first, so this one must be compared with that. The scores are kept.
-                evidence.forget(Past)
-            return recorder.record(report.as_error(_CONTENDED))
+        context = replace(context, store=history.blobs if history else None)
+        evidence = Evidence({Context: context, Rulebook: rules}, _PROVIDERS)
+        for _ in range(_PROMOTION_ATTEMPTS):
+            report, promotion = _judge(evidence, rules)
+            files.attach("scores", lambda: scores_attachment(evidence))
+            with suppress(BaselineMoved):
+                return recorder.record(report, promotion)
+            # Another run was promoted first, so this one must be compared with that. The scores are kept.
+            evidence.forget(Past)
+        return recorder.record(report.as_error(_CONTENDED))
 
 
 def stored_report(request: RunRequest, run_id: str) -> Report | None:

@@ -60,6 +60,12 @@ class Fetched:
         return digest.hexdigest()
 
 
+def stamp_of(path: Path) -> tuple[int, int]:
+    """It changes when the file is written to."""
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
+
+
 def refuse_oversized(uri: str, size: int) -> None:
     if size > MAX_FILE_BYTES:
         raise CannotJudge(

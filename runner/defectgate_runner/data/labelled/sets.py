@@ -1,6 +1,7 @@
 """A set of a team's own images, once it is listed."""
 
 import hashlib
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -11,8 +12,11 @@ from defectgate_runner.data.labelled.annotations.masks import Measured
 from defectgate_runner.data.labelled.locating import fetch_listed
 from defectgate_runner.data.labelled.records import LabelledImage, ListedImage
 from defectgate_runner.data.labelled.trees import FileTree
-from defectgate_runner.data.tiles import Cut, Tile
-from defectgate_runner.sources import Fetched
+from defectgate_runner.data.tiles import Cut, Loader, Pixels, Sourced, Tile
+from defectgate_runner.errors import CannotJudge
+from defectgate_runner.sources.fetched import Fetched, stamp_of
+
+_HASHING_THREADS = 4
 
 
 @dataclass(frozen=True)
@@ -44,27 +48,48 @@ class LabelledSet:
 
     def tiles(self, images: list[LabelledImage]) -> list[Tile]:
         paths = self.fetch(images)
-        digests = {path: Fetched(path).sha256 for path in set(paths)}
+        with ThreadPoolExecutor(_HASHING_THREADS) as pool:
+            files = {file.path: file for file in pool.map(_HashedFile, set(paths))}
         cuts: dict[Path, list[Cut]] = {}
         for image, path in zip(images, paths, strict=True):
             if image.cut:
                 cuts.setdefault(path, []).append(image.cut)
         frames, overviews = FrameCache(cuts), {path: partial(overview, path) for path in cuts}
-        return [
-            Tile(
+
+        def tile(image: LabelledImage, file: _HashedFile) -> Tile:
+            digest = _digest_of_cut(file.sha256, image.cut) if image.cut else file.sha256
+            read = partial(frames.tile, file.path, image.cut) if image.cut else partial(read_image, file.path)
+            return Tile(
                 image.name,
-                partial(frames.tile, path, image.cut) if image.cut else partial(read_image, path),
+                Sourced(digest, partial(file.if_unchanged, read)),
                 image.labels,
                 image.group,
                 image.surface,
                 image.severity,
                 cut=image.cut,
                 slices=image.slices,
-                digest=_digest_of_cut(digests[path], image.cut) if image.cut else digests[path],
-                load_frame=overviews.get(path),
+                digest=digest,
+                load_frame=overviews.get(file.path),
             )
-            for image, path in zip(images, paths, strict=True)
-        ]
+
+        return [tile(image, files[path]) for image, path in zip(images, paths, strict=True)]
+
+
+class _HashedFile:
+    def __init__(self, path: Path) -> None:
+        self.path, self._stamp = path, stamp_of(path)
+        self.sha256 = Fetched(path).sha256
+
+    def if_unchanged(self, read: Loader) -> Pixels:
+        """Other pixels would be cached under this digest, and mislead every later run."""
+        pixels = read()
+        if stamp_of(self.path) != self._stamp:
+            raise CannotJudge(
+                "DatasetChanged",
+                f"{self.path} was written to during the run.",
+                "Run the gate when nothing is writing to the data set.",
+            )
+        return pixels
 
 
 def _digest_of_cut(file_sha256: str, cut: Cut) -> str:

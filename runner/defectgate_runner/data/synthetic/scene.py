@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from defectgate_runner.data.synthetic.rebar import exposed_rebar
 from defectgate_runner.data.synthetic.spalls import spalling
 from defectgate_runner.data.synthetic.stains import corrosion, efflorescence
 from defectgate_runner.data.synthetic.surfaces import SURFACE_PAINTERS
-from defectgate_runner.data.tiles import DEFECT_SEVERITIES, Pixels
+from defectgate_runner.data.tiles import DEFECT_SEVERITIES, Loader, Pixels, Sourced
 
 _DEFECT_PAINTERS: dict[str, Callable[[Canvas, Damage], None]] = {
     "crack": crack,
@@ -45,6 +45,9 @@ class Scene:
     def tile(self, column: int = 0, row: int = 0) -> Pixels:
         left, top = column * TILE_SIDE, row * TILE_SIDE
         return _render(self)[top : top + TILE_SIDE, left : left + TILE_SIDE]
+
+    def loader(self, column: int = 0, row: int = 0) -> Loader:
+        return Sourced(f"{self} {column} {row}", partial(self.tile, column, row))
 
 
 @lru_cache(maxsize=512)

@@ -3,13 +3,12 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from defectgate_api.spec import Profile
 from defectgate_api.spec.model import DEFECTS
-from defectgate_runner.data.lighting import relight
+from defectgate_runner.data.lighting import relit
 from defectgate_runner.data.synthetic import VERSION
 from defectgate_runner.data.synthetic.scene import Scene
 from defectgate_runner.data.tiles import (
@@ -18,7 +17,6 @@ from defectgate_runner.data.tiles import (
     SCALES,
     SURFACES,
     GridCell,
-    Pixels,
     Tile,
     TileSet,
     Variant,
@@ -60,7 +58,7 @@ def _frame(frame: int, surface: str, severity: str, classes: Sequence[str]) -> I
         for column, row in cells:
             tile = Tile(
                 name=f"{surface}/frame{frame}/{column},{row}",
-                load=partial(scene.tile, column - left, row - top),
+                load=scene.loader(column - left, row - top),
                 labels={name: name == defect for name in classes},
                 group=f"{frame}/{number}",
                 surface=surface,
@@ -89,21 +87,16 @@ def _variants(scenes: list[Scene], rounds: int) -> dict[str, list[Variant]]:
 
     variants = {
         lighting: [
-            Variant(index, partial(_lit, scenes[index], 0, 0, lighting, index))
+            Variant(index, relit(scenes[index].loader(), lighting, index))
             for index in sample(_LIGHTING_TILES_A_LABEL, mildest=lighting in ("overcast", "haze"))
         ]
         for lighting in LIGHTINGS
     }
     for condition, factor in SCALES.items():
         variants[condition] = [
-            Variant(index, replace(scenes[index], sampling=factor).tile) for index in sample(_SCALE_TILES_A_LABEL)
+            Variant(index, replace(scenes[index], sampling=factor).loader()) for index in sample(_SCALE_TILES_A_LABEL)
         ]
     return variants
-
-
-def _lit(scene: Scene, column: int, row: int, lighting: str | None, seed: int) -> Pixels:
-    pixels = scene.tile(column, row)
-    return relight(pixels, lighting, seed) if lighting else pixels
 
 
 def training_tiles(classes: Sequence[str], count: int, seed: int) -> list[Tile]:
@@ -120,6 +113,7 @@ def training_tiles(classes: Sequence[str], count: int, seed: int) -> list[Tile]:
         lighting = str(random.choice(LIGHTINGS)) if sampling == 1 and random.random() < 0.6 else None
         column, row, light_seed = (int(random.integers(end)) for end in (columns, rows, 2**32))
         name = f"training/{seed}/{number}"
-        load = partial(_lit, scene, column, row, lighting, 2**32 + light_seed)
+        load = scene.loader(column, row)
+        load = relit(load, lighting, 2**32 + light_seed) if lighting else load
         tiles.append(Tile(name, load, {name: name == defect for name in classes}, group=name))
     return tiles
