@@ -171,7 +171,12 @@ def test_filling_in_the_disputed_tiles_settles_the_next_run(judge, team):
         rows = list(csv.DictReader(label_file.open()))
         assert 10 <= len(rows) <= 40
         assert all(Image.open(label_file.parent / row["path"]).size == (SIDE, SIDE) for row in rows)
+        lost, *kept = (label_file.parent / row["path"] for row in rows)
+        lost.unlink()
+        written = [picture.stat().st_mtime_ns for picture in kept]
         assert label_file_of(judge(checkpoint)) == label_file
+        assert lost.exists()
+        assert [picture.stat().st_mtime_ns for picture in kept] == written
         team.fill_in(label_file)
         filled, report = label_file.read_text(), judge(checkpoint)
         assert "by the labels of the disputed tiles" in report.assertions["healthy_range"].detail

@@ -36,7 +36,8 @@ def test_the_file_reproduces_the_metrics_of_the_model_and_the_baseline(run, edit
         assert (ap, f1) == pytest.approx((metrics["class_crack_ap"], metrics["class_crack_f1"]))
 
 
-def test_a_sampled_tile_has_its_box_slices_and_weight_and_the_note_says_so():
+def test_a_sampled_tile_has_its_box_slices_and_weight_and_the_note_says_so(monkeypatch):
+    monkeypatch.setattr("defectgate_runner.report.scores._ROWS_AT_ONCE", 1)
     tile = SUITE.core[0]
     cut, unknown = Cut("a.jpg", 1, 0, 224, 0, 224, 200), {**tile.labels, "crack": None}
     tiles = [replace(tile, cut=cut, slices={"site": "Tromsø"}, weight=4.5, labels=unknown), replace(tile, weight=1.5)]

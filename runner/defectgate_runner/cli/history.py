@@ -3,7 +3,6 @@
 import csv
 import sys
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -18,6 +17,7 @@ from defectgate_api.policy import OwnerPolicy
 from defectgate_runner.cli.common import Manifest, Store, request_from, showing_progress
 from defectgate_runner.errors import CannotJudge
 from defectgate_runner.report.terminal import plain
+from defectgate_runner.threads import in_threads
 
 if TYPE_CHECKING:
     from defectgate_runner.baseline.records import BaselineState, RunRecord
@@ -40,7 +40,6 @@ _REPLAY_COLUMNS = (
     "looser_in",
 )
 _REPLAYED_FIELDS = {"timestamp", "run_id", "checkpoint_sha256", "promoted", "gate_result", "report_uri"}
-_PARALLEL_READS = 8
 
 
 def history(
@@ -121,8 +120,8 @@ def _replay_rows(records: "History", runs: list["RunRecord"], policy: OwnerPolic
         }
 
     rows: list[Row] = []
-    with showing_progress() as progress, ThreadPoolExecutor(_PARALLEL_READS) as pool:
-        for each in pool.map(row, runs):
+    with showing_progress() as progress:
+        for each in in_threads(row, runs):
             progress("Replaying the reports", len(rows), len(runs))
             rows.append(each)
     return rows

@@ -32,8 +32,10 @@ def ask_for_labels(evidence: Evidence) -> list[str]:
 
     place, dispute = evidence.get(DisputeFolder), evidence.get(Standing).dispute
     try:
+        written = {blob.key for blob in place.blobs.list(place.folder)}
         for tile in dispute.tiles:
-            place.blobs.put(f"{place.folder}/{disputes.picture_name(tile)}", disputes.picture(tile))
+            if (key := f"{place.folder}/{disputes.picture_name(tile)}") not in written:
+                place.blobs.put(key, disputes.picture(tile))
         content = disputes.label_file(dispute.tiles, dispute.healthy.candidate.classes)
         place.blobs.create(place.key_of(dispute.tiles), content)
     except CannotJudge as trouble:

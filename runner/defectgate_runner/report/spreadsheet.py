@@ -1,9 +1,11 @@
 """CSV files that people open in a spreadsheet."""
 
+import codecs
 import csv
 import io
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from defectgate_runner.report.wording import printable
 
@@ -14,13 +16,15 @@ _FORMULA = re.compile(r"""(?:^|(?<=;))(?=[ "]*[=+\-@])(?!-\d+(?:\.\d+)?$)""")
 
 
 def csv_bytes(rows: Iterable[Iterable[Cell]]) -> bytes:
-    file = io.StringIO()
-    csv.writer(file).writerows(map(as_text, row) for row in rows)
-    text = file.getvalue()
+    with io.TextIOWrapper(file := io.BytesIO(), "utf-8", newline="") as text:
+        csv.writer(text).writerows([as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+        text.flush()
+        content = file.getvalue()
     # Without the byte order mark, Excel reads anything beyond ASCII in the system's own encoding.
-    return text.encode("utf-8" if text.isascii() else "utf-8-sig")
+    return content if content.isascii() else codecs.BOM_UTF8 + content
 
 
+@lru_cache(1024, typed=True)
 def as_text(cell: Cell) -> Cell:
     """Text that a spreadsheet would take for a formula gets an apostrophe before it."""
     return _FORMULA.sub("'", printable(cell).replace("\n", "\\n")) if isinstance(cell, str) else cell

@@ -24,6 +24,8 @@ MEASURES = {
 
 def printable(text: str) -> str:
     """Spells out control characters, which XML forbids and which can hide or reorder what a reader sees."""
+    if text.isprintable():
+        return text
     return "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in text)
 
 

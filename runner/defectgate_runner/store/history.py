@@ -3,7 +3,6 @@
 import hashlib
 import re
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from functools import partial
 from typing import TypeVar
@@ -18,10 +17,10 @@ from defectgate_runner.baseline.records import BaselineState, RunRecord, Validat
 from defectgate_runner.errors import CannotJudge
 from defectgate_runner.request import RunRequest
 from defectgate_runner.store.blobs import Blobs
+from defectgate_runner.threads import in_threads
 
 R = TypeVar("R", bound=Record)
 
-_PARALLEL_READS, _ENTRIES_AT_ONCE = 8, 32
 _INTERRUPTED = RunError(
     reason="PromotionInterrupted",
     detail="The model passed, but the run ended before it became the baseline.",
@@ -79,8 +78,7 @@ class History:
                 return run
             return run.model_copy(update={"gate_result": "ERROR", "summary": _INTERRUPTED.detail, "promoted": False})
 
-        with ThreadPoolExecutor(_PARALLEL_READS) as pool:
-            return list(pool.map(read, self._latest("runs", limit)))
+        return list(in_threads(read, self._latest("runs", limit)))
 
     def took_effect(self, sequence: int | None, run_id: str, timestamp: datetime) -> bool:
         """A run is recorded before it is promoted, so only the audit trail can confirm a promotion."""
@@ -137,9 +135,7 @@ class History:
 
     def _entries(self, keys: list[str]) -> Iterator[BaselineState]:
         """A few at a time, since each is large and the reader may stop early."""
-        with ThreadPoolExecutor(_PARALLEL_READS) as pool:
-            for start in range(0, len(keys), _ENTRIES_AT_ONCE):
-                yield from pool.map(partial(self._require, BaselineState), keys[start : start + _ENTRIES_AT_ONCE])
+        return in_threads(partial(self._require, BaselineState), keys)
 
     def _require(self, kind: type[R], key: str) -> R:
         if record := self._read(kind, key):

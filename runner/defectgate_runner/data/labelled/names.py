@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 
 from defectgate_api.spec.dataset import UNKNOWN
 from defectgate_api.spec.model import BACKGROUND
@@ -55,6 +56,7 @@ _NEGATIONS = ("no", "non", "not", "un", "without")
 _AFFIXES = ("{}", "is{}", "has{}", "label{}", "p{}", "prob{}", "{}prob", "score{}", "{}score", "{}conf", "tile{}conf")
 
 
+@lru_cache(1024)
 def split_named(name: str) -> Split | None:
     """The split that a word such as Train, test_set or val2017 names."""
     return _SPLITS.get(re.sub(r"(set|data)?\d*$", "", folded(name), count=1)) if name else "unassigned"

@@ -63,7 +63,7 @@ class ReferenceOutput:
     scores: dict[str, float]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class ListedImage:
     """What a label file or a training list says of one image."""
 

@@ -34,7 +34,9 @@ def severity_of(image: ListedImage) -> str | None:
 def slices_of(images: list[ListedImage], named: list[str] | None, label: str, notes: list[str]) -> list[dict[str, str]]:
     """Each image's values, in the named columns or else in the usual ones. An empty cell is in no slice."""
     columns: dict[str, list[str]] = {}
-    for name in SLICE_COLUMNS if named is None else named:
+    given = {column for image in images for column in image.columns}
+    usual = [name for name, spellings in SLICE_COLUMNS.items() if given.intersection(spellings)]
+    for name in usual if named is None else named:
         values = _spelt_alike([_value(image, name) for image in images])
         distinct = set(values) - {""}
         if len(distinct) > MAX_VALUES or any(len(value) > _MAX_VALUE_LENGTH for value in distinct):

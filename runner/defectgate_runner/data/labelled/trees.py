@@ -80,6 +80,7 @@ class Folder(FileTree):
         super().__init__(label)
         self._root = root.resolve()
         self._request = request
+        self._folders: dict[str, Path | None] = {}
 
     @cached_property
     def names(self) -> list[str]:
@@ -91,8 +92,10 @@ class Folder(FileTree):
             here = Path(folder)
             # A link back to a folder above would never end.
             above = {parent.resolve() for parent in (here, *here.parents)}
-            subfolders[:] = [sub for sub in subfolders if not is_litter(sub) and self._path(here / sub) not in above]
-            names += [(here / file).relative_to(self._root).as_posix() for file in files if not is_litter(file)]
+            shown = [sub for sub in subfolders if not is_litter(sub)]
+            subfolders[:] = [sub for sub in shown if self._resolved(here / sub) not in above]
+            start = "".join(f"{part}/" for part in here.relative_to(self._root).parts)
+            names += [start + file for file in files if not is_litter(file)]
             refuse_oversized_set(self._label, files=len(names))
         return sorted(names)
 
@@ -130,7 +133,22 @@ class Folder(FileTree):
                 return Folder(folder, posixpath.join(self._label, path), self._request)
         return None
 
-    def _path(self, name: str | Path) -> Path:
+    def _path(self, name: str) -> Path:
+        """Each folder is resolved once, since that takes far longer than reading a small file."""
+        folder, file = posixpath.split(name)
+        if folder not in self._folders:
+            try:
+                self._folders[folder] = self._resolved(folder)
+            except CannotJudge:
+                self._folders[folder] = None
+        parent = self._folders[folder]
+        plain = "://" not in name and "\0" not in file and file != ".."
+        # Path.is_symlink raises on a name that is too long.
+        if parent and plain and not os.path.islink(path := parent / file):  # noqa: PTH114
+            return path
+        return self._resolved(name)
+
+    def _resolved(self, name: str | Path) -> Path:
         if "\0" in str(name):
             raise bad_dataset(f"The path {name!r} in {self._label} holds a null character", "Write the file again.")
         if self._request is not None:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 MISSING = ("", "na", "n/a", "#n/a", "#nv", "nan", "<na>", "nat", "null", "none", "\\n")
 # Excel writes its truth values in the language that it is installed in.
@@ -10,6 +11,7 @@ _FALSE = "false f no n falsch nein faux non falso onwaar falskt usann falsk epä
 TRUTH = dict.fromkeys(_TRUE.split(), 1) | dict.fromkeys(_FALSE.split(), 0)
 
 
+@lru_cache(1024)
 def folded(name: str) -> str:
     """A name without its case, spaces and punctuation."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())

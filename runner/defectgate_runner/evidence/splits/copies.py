@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain, zip_longest
 from pathlib import PurePosixPath
@@ -13,11 +12,11 @@ from defectgate_runner.errors import CannotJudge
 from defectgate_runner.evidence.splits.files import ImageFile
 from defectgate_runner.evidence.splits.fingerprints import fingerprint, is_blank, same_pictures
 from defectgate_runner.progress import Progress
+from defectgate_runner.threads import in_threads
 
 # How much of each side is decoded to look for re-encoded copies, unless the search is thorough.
 SAMPLE_IMAGES = 1000
 _SAMPLE_BYTES = 256 * 2**20
-_THREADS = 8
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class Copies:
     limits: list[str]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class _Content:
     md5: str
     sha256: str
@@ -58,7 +57,8 @@ def find_copies(
     if all(is_blank(file.tree.read(file.location)) for file in identical):
         identical = {}
 
-    copies = same_pictures(*map(reader.fingerprints, samples)) | {file.name: name for file, name in identical.items()}
+    wanted, among = map(reader.fingerprints, samples)
+    copies = same_pictures(wanted, among, progress) | {file.name: name for file, name in identical.items()}
     found = [
         name if name == original else f"{name} (a copy of {original})" for name, original in sorted(copies.items())
     ]
@@ -108,9 +108,8 @@ class _Reader:
 
     def read(self, files: list[ImageFile], *, decode: bool = False) -> None:
         wanted = [file for file in dict.fromkeys(files) if file not in self._contents and file not in self.unreadable]
-        with ThreadPoolExecutor(_THREADS) as pool:
-            for done, _ in enumerate(pool.map(lambda file: self._read(file, decode), wanted), 1):
-                self._progress("Comparing with the training images", done, len(wanted))
+        for done, _ in enumerate(in_threads(lambda file: self._read(file, decode), wanted), 1):
+            self._progress("Comparing with the training images", done, len(wanted))
 
     def md5(self, files: list[ImageFile]) -> dict[ImageFile, str]:
         """An S3 listing gives the MD5 as the ETag, unless the object is encrypted or was uploaded in parts.

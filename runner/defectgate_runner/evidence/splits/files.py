@@ -11,7 +11,7 @@ from defectgate_runner.progress import Progress
 from defectgate_runner.request import RunRequest
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class ImageFile:
     name: str
     tree: FileTree

@@ -1,13 +1,13 @@
 """Recognises a picture after it was saved in another format, quality or size."""
 
 import io
-from collections.abc import Iterator
 
 import numpy as np
 from PIL import Image
 
 from defectgate_runner.data.images import open_image, whole_picture
 from defectgate_runner.errors import CannotJudge
+from defectgate_runner.progress import Progress
 
 _CELLS = 32
 _DECODED_PIXELS = 512 * 512
@@ -16,6 +16,9 @@ _FAINTEST = 0.1
 _FEWEST_SIGNS = 300
 _SAME_PICTURE = 0.7
 _BLOCK = 2048
+# With fewer than about 400 of the 961 signs, unrelated pictures would often have to be compared in full.
+_SCREENED_SIGNS = 420
+_ROUNDING = 1e-3
 
 
 def fingerprint(content: bytes) -> np.ndarray | None:
@@ -30,22 +33,32 @@ def fingerprint(content: bytes) -> np.ndarray | None:
     return signs if np.count_nonzero(signs) >= _FEWEST_SIGNS else None
 
 
-def same_pictures(wanted: dict[str, np.ndarray], among: dict[str, np.ndarray]) -> dict[str, str]:
+def same_pictures(wanted: dict[str, np.ndarray], among: dict[str, np.ndarray], progress: Progress) -> dict[str, str]:
     """For each wanted picture that is among the others, the name that it has there."""
-
-    def blocks(prints: dict[str, np.ndarray]) -> Iterator[tuple[list[str], np.ndarray]]:
-        names = list(prints)
-        for start in range(0, len(names), _BLOCK):
-            signs = np.array([prints[name] for name in names[start : start + _BLOCK]], np.float32)
-            yield names[start : start + _BLOCK], signs / np.linalg.norm(signs, axis=1, keepdims=True)
-
-    found = {}
-    for names, signs in blocks(wanted):
-        for other_names, others in blocks(among):
-            likeness = signs @ others.T
-            for row in np.flatnonzero(likeness.max(axis=1) >= _SAME_PICTURE):
-                found[names[row]] = other_names[likeness[row].argmax()]
+    names, other_names, found = list(wanted), list(among), {}
+    for first_other in range(0, len(among), _BLOCK):
+        progress("Looking for re-encoded copies", first_other, len(among))
+        others = _directions([among[name] for name in other_names[first_other : first_other + _BLOCK]])
+        screen = _shortened(others).T
+        for first in range(0, len(wanted), _BLOCK):
+            own = _directions([wanted[name] for name in names[first : first + _BLOCK]])
+            near = np.flatnonzero((_shortened(own) @ screen).max(axis=1) >= _SAME_PICTURE - _ROUNDING)
+            for row, likeness in zip(near, own[near] @ others.T, strict=True):
+                if likeness.max() >= _SAME_PICTURE:
+                    found[names[first + row]] = other_names[first_other + likeness.argmax()]
     return found
+
+
+def _directions(fingerprints: list[np.ndarray]) -> np.ndarray:
+    signs = np.array(fingerprints, np.float32)
+    signs /= np.sqrt(np.einsum("ij,ij->i", signs, signs))[:, None]
+    return signs
+
+
+def _shortened(directions: np.ndarray) -> np.ndarray:
+    """The first signs, then the length of the rest. The product of two of these is never below that of the wholes."""
+    first, rest = directions[:, :_SCREENED_SIGNS], directions[:, _SCREENED_SIGNS:]
+    return np.column_stack([first, np.sqrt(np.einsum("ij,ij->i", rest, rest))])
 
 
 def is_blank(content: bytes) -> bool:

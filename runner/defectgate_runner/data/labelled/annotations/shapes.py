@@ -3,14 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from defectgate_runner.data.labelled.names import AREA, doubted
 from defectgate_runner.data.labelled.records import Coverage, bad_dataset, wrong_size
-from defectgate_runner.data.tiling import Grid
+from defectgate_runner.data.tiling import Grid, tile_starts
 
 Runs = dict[str, Any]
 """A mask in COCO's run-length encoding."""
@@ -49,12 +48,7 @@ class Shapes:
             for each in runs:
                 meaning = doubted(shape.meaning) if each.get("thin") and shape.meaning != AREA else shape.meaning
                 parts.setdefault(meaning, []).append(each)
-        pixels = np.array([box.pixels for box in grid.boxes])
-        # Against a crowd, COCO's overlap is the share of the other mask that the crowd covers.
-        return {
-            meaning: np.rint(_masks().iou(_tiles(grid), [_union(runs)], [1])[:, 0] * pixels)
-            for meaning, runs in parts.items()
-        }
+        return {meaning: _counted(_union(runs), grid) for meaning, runs in parts.items()}
 
 
 @contextmanager
@@ -139,9 +133,19 @@ def _filled(points: np.ndarray, grid: Grid) -> Runs:
     return runs
 
 
-@lru_cache(8)
-def _tiles(grid: Grid) -> list[Runs]:
-    return [_box(np.array(tile[:2]), np.array(tile[2:]), grid) for tile in grid.boxes]
+def _counted(runs: Runs, grid: Grid) -> np.ndarray:
+    """The marked pixels in each tile. The runs go down one column of pixels after another, and start unmarked."""
+    lengths = np.append(0, _unpacked(runs["counts"].decode()))
+    ends = lengths.cumsum()
+    lengths[1::2] = 0
+    marked = lengths.cumsum()
+    lefts, tops = (np.array(tile_starts(length, grid.tile_size)) for length in (grid.width, grid.height))
+    above, through = (
+        np.interp(np.arange(grid.width)[:, None] * grid.height + rows, ends, marked)
+        for rows in (tops, np.minimum(tops + grid.tile_size, grid.height))
+    )
+    to_the_left = np.vstack([np.zeros(len(tops)), (through - above).cumsum(axis=0)])
+    return np.asarray(to_the_left[np.minimum(lefts + grid.tile_size, grid.width)] - to_the_left[lefts]).T.ravel()
 
 
 def _union(runs: list[Runs]) -> Runs:

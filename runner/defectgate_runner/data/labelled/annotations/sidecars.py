@@ -4,7 +4,6 @@ import io
 import json
 import posixpath
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -15,6 +14,7 @@ from defectgate_runner.data.labelled.records import ListedImage, bad_dataset
 from defectgate_runner.data.labelled.splitting import split_in_path
 from defectgate_runner.data.labelled.trees import FileTree, normalised
 from defectgate_runner.progress import Progress
+from defectgate_runner.threads import in_threads
 
 MAX_BYTES = 128 * 2**20
 _THREADS = 4
@@ -64,16 +64,10 @@ def read_sidecars(
     for frame in frames:
         by_stem.setdefault(PurePosixPath(frame).stem, []).append(frame)
     found: dict[str, tuple[str, Sidecar]] = {}
-    with ThreadPoolExecutor(_THREADS) as pool:
-        for done, (file, sidecar) in enumerate(zip(files, pool.map(parse, files), strict=True), 1):
-            progress("Listing the annotations", done, len(files))
-            if (
-                sidecar
-                and found.setdefault(frame := _frame_of(tree, file, sidecar, by_stem), (file, sidecar))[0] != file
-            ):
-                raise bad_dataset(
-                    f"{tree.describe(file)} and {found[frame][0]} both annotate {frame}", "Keep one of them."
-                )
+    for done, (file, sidecar) in enumerate(zip(files, in_threads(parse, files, _THREADS), strict=True), 1):
+        progress("Listing the annotations", done, len(files))
+        if sidecar and found.setdefault(frame := _frame_of(tree, file, sidecar, by_stem), (file, sidecar))[0] != file:
+            raise bad_dataset(f"{tree.describe(file)} and {found[frame][0]} both annotate {frame}", "Keep one of them.")
     names = {marking.name for _, sidecar in found.values() for marking in sidecar.markings}
     vocabulary.account_for(sorted(names), "labels", tree.describe(""), notes)
     meanings = {name: vocabulary.meaning(name) for name in names}
