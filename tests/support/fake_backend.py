@@ -46,6 +46,7 @@ def with_fake_pixels(tiles):
 
 class FakeNetwork:
     side_by_side = False
+    batch_size = None
     module = torch.nn.Identity()
 
     def __init__(self, backbone, model):

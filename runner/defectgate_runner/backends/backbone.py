@@ -17,6 +17,8 @@ from defectgate_runner.metrics.tiles import Floats
 
 
 class Backbone:
+    batch_size: int | None = None
+
     def __init__(self, module: Any, tensors: Tensors, preprocessor: Preprocessor) -> None:
         self.preprocessor = preprocessor
         self.side_by_side = preprocessor.device.type == "cpu"

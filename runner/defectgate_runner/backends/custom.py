@@ -79,6 +79,7 @@ class _WholeModel:
     """Gives one row for each tile: the input of `module.head`, followed by the model's logits."""
 
     side_by_side = False
+    batch_size: int | None = None
 
     def __init__(self, module: nn.Module, tensors: Tensors, preprocessor: Preprocessor) -> None:
         self.preprocessor = preprocessor

@@ -8,11 +8,12 @@ from typing import Any
 from defectgate_api.spec.model import ModelSpec
 from defectgate_runner.backends.cache import EmbeddingCache
 from defectgate_runner.backends.cache_area import CacheArea
-from defectgate_runner.backends.device import environment, gpu_errors
+from defectgate_runner.backends.device import gpu_errors
 from defectgate_runner.backends.embedder import Embedder
 from defectgate_runner.backends.frozen_outputs import FrozenOutputs
 from defectgate_runner.backends.head import Head, empty_head, head_layers
-from defectgate_runner.backends.preprocess import RESIZING, Preprocessor
+from defectgate_runner.backends.input_keys import input_settings
+from defectgate_runner.backends.preprocess import Preprocessor
 from defectgate_runner.backends.protocol import Blueprint
 from defectgate_runner.backends.split import SplitBackend
 from defectgate_runner.checkpoint.digests import tensor_digests
@@ -83,12 +84,8 @@ class DeclaredBlueprint:
             backbone = Backbone(self._module, self._fitted, self._preprocessor)
         if cache is None:
             return Embedder(backbone, progress)
-        model, digests, device = self._model, self.backbone_digests, self._preprocessor.device
-        settings = (
-            embedding_settings(model),
-            model.model_dump(include=RESIZING),
-            environment(device),
-        )
+        model, digests = self._model, self.backbone_digests
+        settings = model.backbone, input_settings(self._preprocessor)
         area, frozen = CacheArea(cache, self._request), None
         if backbone.frozen_blocks:
             later = trained_names(digests, block_count(digests) - backbone.frozen_blocks)

@@ -53,6 +53,7 @@ class Endpoint:
 
     # A tile is megabytes of JSON.
     largest_batch = 1
+    side_by_side = False
 
     def __init__(self, served: ServedSpec, model: ModelSpec) -> None:
         self._served, self._seconds_left = served, float(served.timeout_seconds)

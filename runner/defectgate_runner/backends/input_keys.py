@@ -9,7 +9,8 @@ import cv2
 import numpy as np
 import PIL
 
-from defectgate_runner.backends.preprocess import Prepared, Preprocessor
+from defectgate_runner.backends.device import environment
+from defectgate_runner.backends.preprocess import RESIZING, Prepared, Preprocessor
 from defectgate_runner.data.tiles import Loader, Sourced
 from defectgate_runner.digests import digest_of
 
@@ -35,6 +36,12 @@ class InputKeys:
 
     def _prepared(self, load: Loader) -> Prepared:
         return self._preprocessor.prepare(load())
+
+
+def input_settings(preprocessor: Preprocessor) -> object:
+    """What else decides a network's output, beside the network itself and the input's key."""
+    fields = preprocessor.model.model_dump(include={"image_size", "mean", "std", "precision", *RESIZING})
+    return fields, environment(preprocessor.device)
 
 
 @cache

@@ -2,18 +2,26 @@
 
 import os
 import re
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 
 from defectgate_api.spec.served import ServedPrecision
+from defectgate_runner.backends.cache import EmbeddingCache
+from defectgate_runner.backends.cache_area import CacheArea
 from defectgate_runner.backends.exported import ExportedBackend
+from defectgate_runner.backends.input_keys import input_settings
 from defectgate_runner.backends.onnx_file import OnnxFile, library, messages
 from defectgate_runner.backends.preprocess import Preprocessor
 from defectgate_runner.backends.signature import NotAClassifier, Signature, TensorInfo
+from defectgate_runner.digests import digest_of
 from defectgate_runner.errors import CannotJudge
+from defectgate_runner.metrics.tiles import Floats
 from defectgate_runner.progress import Progress
+from defectgate_runner.request import RunRequest
 from defectgate_runner.sources.fetched import unsupported
 from defectgate_runner.store.blobs import Blobs
 
@@ -24,9 +32,12 @@ _SMALL_MATRIX = 32 * 16384
 
 
 class OnnxRuntime:
+    side_by_side = False
+
     def __init__(self, file: OnnxFile) -> None:
         """Raises DamagedGraph."""
         graph = file.graph()
+        self.sha256 = file.sha256
         tensors = list(messages(graph, "TensorProto"))
         self.tensor_count, self.precision = len(tensors), _precision(graph, tensors)
         self.largest_batch = 4 if self.precision == "fp32" else 1
@@ -61,16 +72,24 @@ class OnnxBlueprint:
     weights = None
     structure = None
 
-    def __init__(self, runtime: OnnxRuntime, preprocessor: Preprocessor) -> None:
-        self.runtime, self._preprocessor = runtime, preprocessor
+    def __init__(self, runtime: OnnxRuntime, request: RunRequest, preprocessor: Preprocessor) -> None:
+        self.runtime, self._request, self._preprocessor = runtime, request, preprocessor
         self.backbone_digests: dict[str, str] = {}
 
     def build(self, progress: Progress, cache: Blobs | None) -> ExportedBackend:
         if detail := self.runtime.signature.wrong_size(self._preprocessor.model):
             raise self.runtime.misshapen(detail)
-        backend = ExportedBackend(self.runtime, self._preprocessor, progress)
+        open_cache = self._cache_in(cache) if cache else None
+        backend = ExportedBackend(self.runtime, self._preprocessor, progress, open_cache=open_cache)
         backend.notes.append(f"The checkpoint is an ONNX graph in {self.runtime.precision}, which ran on the CPU.")
         return backend
+
+    def _cache_in(self, blobs: Blobs) -> Callable[[Floats], EmbeddingCache]:
+        """The number of classes decides which of the graph's outputs is read."""
+        model, runtime = self._preprocessor.model, library("onnxruntime").__version__
+        settings = input_settings(self._preprocessor), len(model.classes)
+        key = digest_of(self.runtime.sha256, runtime, *settings)
+        return partial(EmbeddingCache, CacheArea(blobs, self._request), key, model.precision)
 
 
 def graph_shape(graph: OnnxRuntime) -> tuple[int | None, int | None]:

@@ -25,9 +25,12 @@ class Network(Protocol):
     """The frozen backbone, a model from a team's own code, or an exported one."""
 
     module: Any
+    """None for an exported model."""
     preprocessor: Preprocessor
     side_by_side: bool
     """Whether several threads may run it at once, and gain by that."""
+    batch_size: int | None
+    """Where it needs one of its own."""
 
     def embed(self, images: Sequence[Prepared], *, normalised: bool = True, cls_only: bool = False) -> Embeddings: ...
 
@@ -41,7 +44,8 @@ class Passes:
     def __init__(self, network: Network) -> None:
         self._side_by_side, self._fitting = network.side_by_side, LARGEST_BATCH
         on_cpu = min(max(1, _CPU_BATCH_PIXELS // network.preprocessor.model.image_size**2), LARGEST_BATCH // 2)
-        self._batch_size = LARGEST_BATCH if network.preprocessor.device.type == "cuda" else on_cpu
+        on_gpu = network.preprocessor.device.type == "cuda"
+        self._batch_size = network.batch_size or (LARGEST_BATCH if on_gpu else on_cpu)
 
     def rows(self, step: Step, inputs: Sequence[Callable[[], np.ndarray]]) -> Iterator[np.ndarray]:
         """One for each input, in order."""

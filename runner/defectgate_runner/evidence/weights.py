@@ -92,7 +92,7 @@ def tensor_survey(saved: SavedTensors) -> TensorSurvey:
 def blueprint(context: Context, saved: SavedTensors, sibling: Sibling | None) -> Blueprint:
     context.progress("Building the network")
     if saved.graph:
-        return OnnxBlueprint(saved.graph, choice.cpu_preprocessor(context.spec.model))
+        return OnnxBlueprint(saved.graph, context.request, choice.cpu_preprocessor(context.spec.model))
     main = sibling.blueprint if sibling else None
     return choice.blueprint_for(context.request, saved.checkpoint, saved.backbone, main)
 
