@@ -16,7 +16,7 @@ from defectgate_runner.backends.input_keys import input_settings
 from defectgate_runner.backends.preprocess import Preprocessor
 from defectgate_runner.backends.protocol import Blueprint
 from defectgate_runner.backends.split import SplitBackend
-from defectgate_runner.checkpoint.digests import tensor_digests
+from defectgate_runner.checkpoint.digests import digests_beside
 from defectgate_runner.checkpoint.layout import Weights
 from defectgate_runner.checkpoint.reading import Tensors
 from defectgate_runner.checkpoint.recognition import recognise_backbone, shapes
@@ -39,8 +39,9 @@ class DeclaredBlueprint:
     ) -> None:
         """A checkpoint with the sibling's backbone, or with none, shares the sibling's network."""
         self._request, self._model, self._preprocessor = request, request.spec.model, preprocessor
+        known = (sibling.weights.backbone, sibling.backbone_digests) if sibling and sibling.weights else ({}, {})
         with ThreadPoolExecutor(1) as pool:
-            hashing = pool.submit(tensor_digests, weights.backbone)
+            hashing = pool.submit(digests_beside, weights.backbone, *known)
             # Importing timm takes seconds: broken files are refused before it, and hashing runs beside it.
             from defectgate_runner.backends.network import embedding_width, empty_backbone, fit_positions
 

@@ -9,7 +9,20 @@ from defectgate_runner.digests import digest_of
 
 
 def tensor_digests(tensors: Tensors) -> dict[str, str]:
-    return {name: _tensor_digest(tensor) for name, tensor in tensors.items() if tensor.is_floating_point()}
+    return digests_beside(tensors, {}, {})
+
+
+def digests_beside(tensors: Tensors, other: Tensors, other_digests: dict[str, str]) -> dict[str, str]:
+    """Comparing is quicker than hashing, so a tensor that `other` has too takes its digest from there."""
+
+    def bits(tensor: torch.Tensor) -> torch.Tensor:
+        return tensor.detach().float().view(torch.int32)
+
+    def digest(name: str, tensor: torch.Tensor) -> str:
+        shared = name in other_digests and bits(tensor).equal(bits(other[name]))
+        return other_digests[name] if shared else _tensor_digest(tensor)
+
+    return {name: digest(name, tensor) for name, tensor in tensors.items() if tensor.is_floating_point()}
 
 
 def _tensor_digest(tensor: torch.Tensor) -> str:

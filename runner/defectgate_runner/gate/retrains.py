@@ -6,7 +6,6 @@ from defectgate_api.spec.model import ModelSpec
 from defectgate_runner.backends.protocol import Backend, Blueprint
 from defectgate_runner.baseline.identity import Identity, model_digest
 from defectgate_runner.checks.artifact import ARTIFACT, LOADING
-from defectgate_runner.checks.judgement import judge
 from defectgate_runner.checks.rulebook import Rulebook
 from defectgate_runner.checks.structure import STRUCTURE
 from defectgate_runner.errors import CannotJudge
@@ -16,6 +15,7 @@ from defectgate_runner.evidence.files import Files
 from defectgate_runner.evidence.healthy import Candidate, Retrain, Retrains
 from defectgate_runner.evidence.siblings import member_evidence
 from defectgate_runner.facts.provenance import WeightsDigest
+from defectgate_runner.gate.usable import why_unusable
 from defectgate_runner.metrics.outputs import probabilities
 from defectgate_runner.metrics.scores import Scores
 
@@ -29,9 +29,8 @@ def retrains(context: Context, model: Identity, rules: Rulebook, main: Blueprint
     for relative in declared:
         context.progress("Scoring the healthy retrains", len(found), len(declared))
         own = member_evidence(context, relative, main, {})
-        for judged in judge(rules.only(ARTIFACT, LOADING, STRUCTURE), own.get):
-            if judged.ends_the_run:
-                raise _unusable(relative.uri, f"{judged.clause.id}: {judged.outcome.detail}")
+        if reason := why_unusable(rules.only(ARTIFACT, LOADING, STRUCTURE), own):
+            raise _unusable(relative.uri, reason)
         settings, weights = own.get(ModelSpec), own.get(Blueprint).weights
         if backbone_changes and weights and main.weights and weights.backbone is main.weights.backbone:
             raise _unusable(

@@ -12,7 +12,6 @@ from defectgate_api.parsing import SpecError
 from defectgate_api.spec.model import ModelSpec
 from defectgate_api.spec.policy import GateSpec
 from defectgate_runner.backends.protocol import Backend, Blueprint
-from defectgate_runner.checks.judgement import judge
 from defectgate_runner.checks.registry import LOADABLE
 from defectgate_runner.checks.rulebook import rulebook
 from defectgate_runner.data.tiles import Pixels
@@ -20,6 +19,7 @@ from defectgate_runner.errors import CannotJudge
 from defectgate_runner.evidence.container import Evidence
 from defectgate_runner.evidence.context import Context
 from defectgate_runner.evidence.siblings import member_evidence
+from defectgate_runner.gate.usable import why_unusable
 from defectgate_runner.metrics.outputs import defect_columns, intact_probability, probabilities
 from defectgate_runner.progress import Progress, silent
 from defectgate_runner.request import RunRequest
@@ -72,9 +72,8 @@ def open_scorer(request: RunRequest, workdir: Path, progress: Progress) -> Score
 
 def _checked(evidence: Evidence) -> Backend:
     spec = evidence.get(Context).spec
-    for judged in judge(rulebook(spec.model_copy(update={"gate": GateSpec()}), LOADABLE), evidence.get):
-        if judged.ends_the_run:
-            raise _unusable(spec.checkpoint.uri, f"{judged.clause.id}: {judged.outcome.detail}")
+    if reason := why_unusable(rulebook(spec.model_copy(update={"gate": GateSpec()}), LOADABLE), evidence):
+        raise _unusable(spec.checkpoint.uri, reason)
     return evidence.get(Backend)
 
 
