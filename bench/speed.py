@@ -53,9 +53,8 @@ def trained_blocks() -> str:
 
 def init() -> str:
     both = f"{DEFECTGATE} init good.pt --device cpu --store stores/d > init.yaml && {DEFECTGATE} run -f init.yaml"
-    return (
-        f"`init` and the first run: {timed('`init`, then `run`', [['sh', '-c', both]]) / new_backbone():.2f} cold runs."
-    )
+    together = timed("`init`, then `run`", [["sh", "-c", both]])
+    return f"`init` and the first run: {together / new_backbone():.2f} cold runs."
 
 
 def healthy_range() -> str:
@@ -67,17 +66,13 @@ def healthy_range() -> str:
     alone = timed("new head, 150 labelled tiles", run("labelled"))
     heads = timed("the same with 1,000 unlabelled tiles and ten healthy heads", run("heads"))
     whole = timed("the same, each head in a whole checkpoint", run("whole"))
-    return (
-        f"Unlabelled tiles and healthy heads add {heads - alone:.1f} s, or {whole - alone:.1f} s as whole checkpoints."
-    )
+    return f"Unlabelled tiles and heads add {heads - alone:.1f} s, or {whole - alone:.1f} s as whole checkpoints."
 
 
 def onnx() -> str:
     script = [sys.executable, str(BENCH / "plain_onnx_script.py"), "export.onnx", "tiles/labels.csv"]
-    plain, ours = (
-        timed("plain ONNX Runtime script", [script]),
-        timed("ONNX export", [[*RUN, "stores/f", "export.onnx"]]),
-    )
+    plain = timed("plain ONNX Runtime script", [script])
+    ours = timed("ONNX export", [[*RUN, "stores/f", "export.onnx"]])
     return f"ONNX export: {ours / plain:.2f} times the script's time."
 
 
