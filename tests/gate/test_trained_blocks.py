@@ -30,7 +30,9 @@ def judge(judge):
 def test_the_trained_blocks_may_change_and_the_comparison_still_runs(judge, edited, losing_spalls):
     judge(edited(with_blocks()), model={})
     tuned = edited(with_blocks(1, 2, scale=1.1))
-    assert failures(judge(tuned, model={})) == ["embedding_drift"]
+    undeclared = judge(tuned, model={})
+    assert failures(undeclared) == ["embedding_drift"]
+    assert "set model.trainedBlocks" in undeclared.assertions["embedding_drift"].remediation
     report = judge(tuned)
     assert (report.baseline.promoted, report.baseline.baseline is not None) == (True, True)
     worse = judge(edited(with_blocks(2, scale=1.1), losing_spalls(20)), gate=NO_FLOORS)

@@ -55,7 +55,10 @@ def _what_changed(drift: Drift) -> str:
         return "Nearly every tensor differs: this is another backbone, or a fine-tuned one, and the head must match it."
     if {now[name] for name in changed} <= set(reference.values()):
         return f"Backbone tensors have changed places: {listing(changed)}."
-    return f"The backbone is not frozen, or was damaged, in {listing(changed)}."
+    return (
+        f"The backbone is not frozen, or was damaged, in {listing(changed)}. If each release trains its last blocks, "
+        "set model.trainedBlocks."
+    )
 
 
 def _frozen_part(drift: Drift) -> CheckResult:

@@ -102,7 +102,7 @@ def _in_range(standing: Standing, rule: Rule) -> CheckResult:
     # One metric of a few labels is lower by chance too often, so their mean decides.
     if -gain > rule["max"] * fmean(healthy.centre_metrics[name] for name in healthy.metrics_of(classes)):
         return _blocked(detail, f"{_UNLIKE} {standing.how_to_accept}")
-    advice = f"{_UNLIKE} With dataset.unlabelled, the gate can pick a few tiles whose labels settle it."
+    advice = f"{_UNLIKE} With more images in dataset.unlabelled, the gate can pick a few whose labels settle it."
     return replace(failed(detail, advice=advice, at_most="warning"), effect="stays_outside_range")
 
 
