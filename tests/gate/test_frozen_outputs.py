@@ -80,4 +80,5 @@ def test_outputs_that_this_device_does_not_reproduce_are_not_used(judge, edited,
     judge()
     output = Backbone.frozen_output
     monkeypatch.setattr(Backbone, "frozen_output", lambda *given, **how: output(*given, **how) * 1.01)
-    assert reused(judge(edited(tuned(9)))) == 0
+    report = judge(edited(tuned(9)))
+    assert (reused(report), "computed again" in report.notes[0]) == (0, True)

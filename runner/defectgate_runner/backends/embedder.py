@@ -44,7 +44,8 @@ class Embedder:
     @property
     def notes(self) -> list[str]:
         notes = self._frozen.notes if self._frozen else []
-        if self._computed and self.prober.cache and self.prober.cache.distrusted:
+        distrusted = self._computed and self.prober.cache and self.prober.cache.distrusted
+        if distrusted or (self._frozen and self._frozen.distrusted):
             return ["Cached embeddings disagreed with this device's own, so the tiles were computed again.", *notes]
         return notes
 

@@ -37,6 +37,10 @@ class FrozenOutputs:
         reused = f"For {self._reused:,} inputs, only the trained blocks ran, on the cached output of the frozen ones."
         return [reused] if self._reused else []
 
+    @property
+    def distrusted(self) -> bool:
+        return "_cache" in vars(self) and self._cache.distrusted > 0
+
     def embed(
         self, inputs: dict[bytes, Input], passes: Passes, *, normalised: bool, cls_only: bool
     ) -> Generator[tuple[bytes, Floats], None, dict[bytes, Input]]:
