@@ -81,4 +81,4 @@ def test_outputs_that_this_device_does_not_reproduce_are_not_used(judge, edited,
     output = Backbone.frozen_output
     monkeypatch.setattr(Backbone, "frozen_output", lambda *given, **how: output(*given, **how) * 1.01)
     report = judge(edited(tuned(9)))
-    assert (reused(report), "computed again" in report.notes[0]) == (0, True)
+    assert (reused(report), "computed again" in " ".join(report.notes)) == (0, True)
