@@ -82,6 +82,11 @@ spec:
                     minimum: 0
                     type: integer
                     description: 'GPUs that the Job requests; 0 runs on the CPU. Default: 1.'
+                  shards:
+                    maximum: 256
+                    minimum: 1
+                    type: integer
+                    description: Pods that embed the dataset in parts, before one pod judges.
                   template:
                     maxLength: 63
                     pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
@@ -1485,6 +1490,20 @@ spec:
                         - Wanted
                         type: string
                         description: Released while its pod cannot start; Wanted once it can, until it has a slot again.
+                      shardSlots:
+                        type: object
+                        description: Present until the shards are done and one pod judges.
+                        properties:
+                          held:
+                            type: integer
+                            description: Run slots that the shards hold.
+                          wanted:
+                            type: integer
+                            description: Run slots that they could use.
+                          idleSince:
+                            format: date-time
+                            type: string
+                            description: Since when no shard has been at work.
                       podShape:
                         type: string
                         description: Digest of the spec fields that decide whether its pod can start.
@@ -1498,6 +1517,43 @@ spec:
                         format: date-time
                         type: string
                         description: When the runner's container started.
+                  shards:
+                    required:
+                    - total
+                    type: object
+                    description: How far the shards are, if the run has any.
+                    properties:
+                      total:
+                        type: integer
+                        description: Shards that the dataset is divided into.
+                      done:
+                        type: integer
+                        description: Those that have stored their part.
+                      running:
+                        type: integer
+                        description: Those that are at work.
+                      startedAt:
+                        format: date-time
+                        type: string
+                        description: When the first of them started.
+                      error:
+                        required:
+                        - reason
+                        - detail
+                        - remediation
+                        type: object
+                        description: What stopped them, which the judging pod then reports.
+                        properties:
+                          reason:
+                            type: string
+                            description: A CamelCase word for the cause, such as AccessDenied.
+                          detail:
+                            type: string
+                          remediation:
+                            type: string
+                          retryable:
+                            type: boolean
+                            description: Whether the same run may succeed later with nothing changed.
                   attempts:
                     type: integer
                     description: Attempts that have ended.

@@ -46,6 +46,8 @@ templateDefaults:
   stores: []
   # The model servers that a test may name as served.endpoint, by exact URL. Add their ports to runnerEgress too.
   endpoints: []
+  # The most that a test's runner.shards may be.
+  maxShards: 16
   # The keys of that Secret that become the runner's environment.
   secretKeys:
     - AWS_ACCESS_KEY_ID

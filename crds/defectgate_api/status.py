@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from defectgate_api.ledger import LedgerAddition
+from defectgate_api.report import RunError
 from defectgate_api.spec import Trigger
 from defectgate_api.stored import Stored
 from defectgate_api.verdict import Outcome
@@ -23,6 +24,24 @@ class Condition(Stored):
     last_transition_time: datetime = Field(description="When the condition last changed between True and False.")
 
 
+class ShardProgress(Stored):
+    total: int = Field(description="Shards that the dataset is divided into.")
+    done: int = Field(0, description="Those that have stored their part.")
+    running: int = Field(0, description="Those that are at work.")
+    started_at: datetime | None = Field(None, description="When the first of them started.")
+    error: RunError | None = Field(None, description="What stopped them, which the judging pod then reports.")
+
+    @property
+    def finished(self) -> bool:
+        return self.done >= self.total or self.error is not None
+
+
+class ShardSlots(Stored):
+    held: int = Field(0, description="Run slots that the shards hold.")
+    wanted: int = Field(0, description="Run slots that they could use.")
+    idle_since: datetime | None = Field(None, description="Since when no shard has been at work.")
+
+
 class Attempt(Stored):
     number: int = Field(1, description="Counts from 1 within a run.")
     queued_at: datetime = Field(description="When it began, or will begin, to wait for a run slot.")
@@ -30,6 +49,7 @@ class Attempt(Stored):
     slot: Literal["Released", "Wanted"] | None = Field(
         None, description="Released while its pod cannot start; Wanted once it can, until it has a slot again."
     )
+    shard_slots: ShardSlots | None = Field(None, description="Present until the shards are done and one pod judges.")
     pod_shape: str | None = Field(None, description="Digest of the spec fields that decide whether its pod can start.")
     job_name: str | None = Field(None, description="Its Job.")
     job_uid: str | None = Field(None, description="Set once the Job is known to exist.")
@@ -45,6 +65,7 @@ class RunStatus(Stored):
     recheck: bool | None = Field(None, description="True for a run that follows a pass whose policy has changed.")
     requeued: bool | None = Field(None, description="True if an attempt was stopped for starting without a slot.")
     attempt: Attempt | None = Field(None, description="The attempt in progress; absent when the run is over.")
+    shards: ShardProgress | None = Field(None, description="How far the shards are, if the run has any.")
     attempts: int = Field(0, description="Attempts that have ended.")
     last_job_name: str | None = Field(None, description="The run's latest Job, for its log.")
 

@@ -96,7 +96,7 @@ class Verdict(Outcome):
 
     @classmethod
     def of_error(cls, run_id: str, error: RunError) -> Self:
-        return cls(run_id=run_id, gate_result="ERROR", summary=clip(error.detail, 500), error=_clipped(error))
+        return cls(run_id=run_id, gate_result="ERROR", summary=clip(error.detail, 500), error=clipped(error))
 
     @classmethod
     def of_report(cls, report: Report) -> Self:
@@ -109,7 +109,7 @@ class Verdict(Outcome):
             run_id=report.run_id,
             gate_result=report.gate_result,
             summary=clip(report.summary, 500),
-            error=report.error and _clipped(report.error),
+            error=report.error and clipped(report.error),
             failures=Failures(**report.failure_counts()),
             failed_assertions=[
                 Finding(
@@ -160,7 +160,7 @@ class Receipt(Stored):
     checkpoint_sha256: str | None = None
 
 
-def _clipped(error: RunError) -> RunError:
+def clipped(error: RunError) -> RunError:
     return error.model_copy(update={"detail": clip(error.detail, 500), "remediation": clip(error.remediation, 400)})
 
 

@@ -982,6 +982,11 @@ spec:
                   - referenceOutputs
                   - analysis
                   type: string
+              maxShards:
+                maximum: 256
+                minimum: 1
+                type: integer
+                description: The most that runner.shards may be.
               modelName:
                 maxLength: 63
                 pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$

@@ -24,7 +24,7 @@ rules:
     verbs: [update]
   - apiGroups: [batch]
     resources: [jobs]
-    verbs: [get, list, watch, create, delete]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch]

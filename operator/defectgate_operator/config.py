@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from defectgate_api.parsing import SpecError, parse_as, parse_spec
 from defectgate_api.policy import SECTIONS, ClusterPolicy, PolicyTerms
 from defectgate_api.spec.base import Name, Section
+from defectgate_api.spec.cluster import MAX_SHARDS
 from defectgate_operator.kube.manifests import Json, merged
 from defectgate_operator.notify.receivers import Receiver
 from defectgate_operator.settings_file import load_settings
@@ -25,6 +26,7 @@ class Template(Section):
     stores: list[str] = Field([])
     endpoints: list[str] = Field([])
     allowed_paths: list[str] = Field([])
+    max_shards: int = Field(16, ge=1, le=MAX_SHARDS)
 
     image: str = Field(min_length=1)
     cpu_image: str = Field(min_length=1)

@@ -70,6 +70,10 @@ class FakeApi:
     async def put_status(self, kind, manifest, status):
         return await self._update(kind, manifest, {"status": status})
 
+    async def resize(self, job, parallelism):
+        stored = self.objects[JOBS, Key.of(job)]
+        return await self._update(JOBS, stored, {"spec": stored["spec"] | {"parallelism": parallelism}})
+
     async def _update(self, kind, manifest, changes):
         failure = await self._begin("put", kind, Key.of(manifest).namespace)
         stored = self.objects.get((kind, Key.of(manifest)))

@@ -7,6 +7,7 @@ from pydantic import Field
 from defectgate_api.spec import Profile, SmokeTestSpec
 from defectgate_api.spec.analysis import AnalysisSpec
 from defectgate_api.spec.base import Location, Name, Section
+from defectgate_api.spec.cluster import MAX_SHARDS
 from defectgate_api.spec.dataset import DatasetSpec
 from defectgate_api.spec.ensemble import EnsembleSpec
 from defectgate_api.spec.model import ModelSpec
@@ -31,6 +32,7 @@ class PolicyTerms(Section):
     store: Location | None = Field(None, description="The store that holds the baseline, if not the chart's.")
     baseline: BaselineSpec = Field(BaselineSpec(), description="The channel, and what may start or reset its history.")
     requires: list[Requirement] = Field([], max_length=16, description="Fields that every test must give.")
+    max_shards: int | None = Field(None, ge=1, le=MAX_SHARDS, description="The most that runner.shards may be.")
 
     def stated(self) -> dict[str, Any]:
         """What was written down, without the defaults."""

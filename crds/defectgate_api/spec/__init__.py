@@ -46,6 +46,11 @@ class SmokeTestSpec(ClusterFields):
     def on_channel_branch(self) -> bool:
         return self.source.branch in (None, self.baseline.channel, f"refs/heads/{self.baseline.channel}")
 
+    @property
+    def shard_count(self) -> int:
+        """1 if a single pod does it all, as it does for the small synthetic set."""
+        return (self.dataset and self.runner.shards) or 1
+
     def trigger(self, *, scheduled: bool) -> Trigger:
         if scheduled:
             return "schedule"

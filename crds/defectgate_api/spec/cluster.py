@@ -6,6 +6,7 @@ from pydantic import Field, StringConstraints, model_validator
 
 from defectgate_api.spec.base import Name, Section
 
+MAX_SHARDS = 256
 _DAY = 86400
 
 ObjectName = Annotated[str, StringConstraints(pattern=r"^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$", max_length=253)]
@@ -27,6 +28,9 @@ class Resources(Section):
 
 class RunnerSpec(Section):
     gpus: int = Field(1, ge=0, le=8, description="GPUs that the Job requests; 0 runs on the CPU.")
+    shards: int | None = Field(
+        None, ge=1, le=MAX_SHARDS, description="Pods that embed the dataset in parts, before one pod judges."
+    )
     template: Name = Field("default", description="The administrator's pod settings to run with.")
     resources: Resources = Field(Resources(), description="Replaces the template's processor and memory amounts.")
     retries: int = Field(3, ge=0, le=10, description="Further attempts after an infrastructure fault.")

@@ -120,8 +120,9 @@ class Reconciler:
                 effective = effective_spec_of(observed, self._config, now)
                 decision = decided(observed)
         # A queue deadline that passed while the operator was down does not count if a slot is free now.
-        if self._slots.claim(key, status if decision.status.reason == "QueueTimeout" else decision.status, now):
-            decision = decided(replace(observed, has_slot=True))
+        claimant = status if decision.status.reason == "QueueTimeout" else decision.status
+        if slots := self._slots.claim(key, claimant, now):
+            decision = decided(replace(observed, has_slot=True, slots=slots))
         spent = decision.delete
         if decision.create:
             observed, status = await self._save(observed, decision, now), decision.status
@@ -135,6 +136,8 @@ class Reconciler:
         for job in spent:
             await self._kube.delete(JOBS, job)
             self._cache.deleted(JOBS, job)
+        if decision.resize:
+            self._cache.wrote(JOBS, await self._kube.resize(*decision.resize))
         return now if decision.create else decision.wake_at
 
     async def _save(self, observed: Observed, decision: Decision, now: datetime) -> Observed:

@@ -3,6 +3,9 @@
 A free slot goes to the namespace that holds the fewest, and among equals to the one that was served longest ago.
 An attempt whose pod cannot start holds no slot. So that such Jobs do not pile up and run out their start timeouts,
 a namespace never has more Jobs for one shape of pod than there are slots.
+
+Each shard at work holds a slot. A run starts its shards with one, and takes more as they come free, after the other
+runs of its namespace. It never waits for several at once, so no two runs can wait for each other.
 """
 
 import heapq
@@ -19,6 +22,7 @@ from defectgate_operator.kube.manifests import Key
 class _Place(NamedTuple):
     """The order within a namespace."""
 
+    holds_some: bool
     is_first_wait: bool
     is_background: bool
     queued_at: datetime
@@ -29,7 +33,8 @@ class _Standing(NamedTuple):
     shape: tuple[str, str | None]
     """The namespace, and the shape of the pod."""
     has_job: bool
-    holds_slot: bool
+    held: int
+    wanted: int
     place: _Place | None
 
 
@@ -45,17 +50,21 @@ class RunSlots:
         self._last_turn: dict[str, int] = {}
         self._turns = itertools.count(1)
 
-    def claim(self, key: Key, status: SmokeTestStatus, now: datetime) -> bool:
-        """Whether the attempt that this status shows waiting gets a slot now."""
+    def claim(self, key: Key, status: SmokeTestStatus, now: datetime) -> int:
+        """If the attempt that this status shows waiting gets further slots now, how many it then holds; or else 0."""
         standing = _standing(key, status, now)
         if standing is None or standing.place is None:
-            return False
-        if not self._holds_slot(key):
+            return 0
+        held = min(self._held_by(key), standing.wanted)
+        if held <= standing.held:
             self._set(key, standing)
-            if key not in self._next_in_line():
-                return False
-        self._set(key, standing._replace(has_job=True, holds_slot=True, place=None))
-        return True
+            turns = (each for each in self._next_in_line() if each == key)
+            held = standing.held + len(list(itertools.islice(turns, standing.wanted - standing.held)))
+            if held == standing.held:
+                return 0
+        place = standing.place._replace(holds_some=True) if held < standing.wanted else None
+        self._set(key, standing._replace(has_job=True, held=held, place=place))
+        return held
 
     def settle(self, key: Key, status: SmokeTestStatus | None, now: datetime) -> None:
         """Bring the slots in line with a saved status, which is all that a restart has to go on."""
@@ -71,34 +80,35 @@ class RunSlots:
 
     def load(self) -> dict[str, int]:
         queued = sum(not self._standings[key].has_job for key in self._waiting)
-        return {"admitted": self._held.total(), "blocked": self._jobs.total() - self._held.total(), "queued": queued}
+        blocked = sum(each.has_job and not each.held for each in self._standings.values())
+        return {"admitted": self._held.total(), "blocked": blocked, "queued": queued}
 
-    def _holds_slot(self, key: Key) -> bool:
-        return key in self._standings and self._standings[key].holds_slot
+    def _held_by(self, key: Key) -> int:
+        return self._standings[key].held if key in self._standings else 0
 
     def _change(self, key: Key, standing: _Standing | None) -> None:
         was_known = key in self._standings
         self._set(key, standing)
         if was_known:
-            for waiter in list(self._next_in_line()):
+            for waiter in dict.fromkeys(self._next_in_line()):
                 self._wake(waiter)
 
     def _set(self, key: Key, standing: _Standing | None) -> None:
-        if standing and standing.holds_slot and not self._holds_slot(key):
+        if standing and standing.held > self._held_by(key):
             self._last_turn[key.namespace] = next(self._turns)
         self._waiting.pop(key, None)
         if earlier := self._standings.pop(key, None):
-            self._held -= Counter({key.namespace: earlier.holds_slot})
+            self._held -= Counter({key.namespace: earlier.held})
             self._jobs -= Counter({earlier.shape: earlier.has_job})
         if standing:
             self._standings[key] = standing
-            self._held[key.namespace] += standing.holds_slot
+            self._held[key.namespace] += standing.held
             self._jobs[standing.shape] += standing.has_job
             if standing.place:
                 self._waiting[key] = standing.place
 
     def _next_in_line(self) -> Iterator[Key]:
-        """Those who get the free slots, in order."""
+        """Those who get the free slots, in order. A run with shards may come up several times."""
         free = self._slots - self._held.total()
         if free <= 0:
             return
@@ -106,17 +116,22 @@ class RunSlots:
         for key, place in self._waiting.items():
             lines[key.namespace].append(place)
         for line in lines.values():
-            line.sort(reverse=True)
-        namespaces = sorted((self._held[name], self._last_turn.get(name, 0), lines[name][-1], name) for name in lines)
+            heapq.heapify(line)
+        namespaces = sorted((self._held[name], self._last_turn.get(name, 0), lines[name][0], name) for name in lines)
+        given = Counter[Key]()
         while free and namespaces:
             held, last_turn, place, name = heapq.heappop(namespaces)
-            standing = self._standings[lines[name].pop().key]
-            if standing.has_job or jobs[standing.shape] < self._slots:
-                jobs[standing.shape] += not standing.has_job
+            standing = self._standings[heapq.heappop(lines[name]).key]
+            has_job = standing.has_job or place.key in given
+            if has_job or jobs[standing.shape] < self._slots:
+                jobs[standing.shape] += not has_job
+                given[place.key] += 1
+                if standing.held + given[place.key] < standing.wanted:
+                    heapq.heappush(lines[name], place._replace(holds_some=True))
                 free, held, last_turn = free - 1, held + 1, next(self._turns)
                 yield place.key
             if lines[name]:
-                heapq.heappush(namespaces, (held, last_turn, lines[name][-1], name))
+                heapq.heappush(namespaces, (held, last_turn, lines[name][0], name))
 
 
 def _standing(key: Key, status: SmokeTestStatus, now: datetime) -> _Standing | None:
@@ -124,8 +139,10 @@ def _standing(key: Key, status: SmokeTestStatus, now: datetime) -> _Standing | N
     if run is None or (attempt := run.attempt) is None:
         return None
     has_job = attempt.admitted_at is not None
+    held, wanted = (attempt.shard_slots.held, attempt.shard_slots.wanted) if attempt.shard_slots else (1, 1)
+    held = held if has_job and attempt.slot is None else 0
     place = None
-    if attempt.slot == "Wanted" or (not has_job and attempt.queued_at <= now):
+    if held < wanted and attempt.slot != "Released" and (has_job or attempt.queued_at <= now):
         is_background = run.trigger != "release" or bool(run.recheck)
-        place = _Place(not (has_job or run.requeued), is_background, attempt.queued_at, key)
-    return _Standing((key.namespace, attempt.pod_shape), has_job, has_job and attempt.slot is None, place)
+        place = _Place(held > 0, not (has_job or run.requeued), is_background, attempt.queued_at, key)
+    return _Standing((key.namespace, attempt.pod_shape), has_job, held, wanted, place)

@@ -10,6 +10,7 @@ from defectgate_api.transport import Answer, Unreadable, decode
 from defectgate_api.verdict import Verdict
 from defectgate_operator.job.faults import explain, fault
 from defectgate_operator.job.pods import container_count, loss, obstacle, runner_state
+from defectgate_operator.job.shards import is_sharded, lacks_pods
 from defectgate_operator.kube.manifests import Json, condition, created, dig, is_deleting, moment
 
 
@@ -111,9 +112,9 @@ def _answer(pod: Json, run_id: str, spec: SmokeTestSpec) -> Answered | RunError 
 
 
 def unexplained(job: Json, pods: Sequence[Json]) -> Json | None:
-    """The object whose delay only its Events can explain: a Job with no pod, or a placed pod that has not started."""
-    if not pods:
-        return None if job["spec"].get("suspend") else job
-    pod = max(pods, key=created)
-    waiting = dig(pod, "status", "phase") == "Pending" and dig(pod, "spec", "nodeName") and not obstacle(pod)
-    return pod if waiting else None
+    """The object whose delay only Events explain: a placed pod that has not started, or a Job that lacks one."""
+    placed = [pod for pod in pods if dig(pod, "status", "phase") == "Pending" and dig(pod, "spec", "nodeName")]
+    if waiting := [pod for pod in placed if not obstacle(pod)]:
+        return min(waiting, key=created)
+    is_short = lacks_pods(job, pods) if is_sharded(job) else not pods
+    return job if is_short and not job["spec"].get("suspend") else None

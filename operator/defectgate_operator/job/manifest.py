@@ -4,13 +4,14 @@ import hashlib
 import re
 
 from defectgate_api import names
-from defectgate_api.order import ORDER_VARIABLE, SECRET_PREFIX, Purpose, RunOrder
+from defectgate_api.order import ORDER_VARIABLE, SECRET_PREFIX, Purpose, RunOrder, ShardOrder
 from defectgate_api.spec import SmokeTestSpec
 from defectgate_operator.config import Config, Template
 from defectgate_operator.kube.manifests import Json, Key, merged
 from defectgate_operator.policy.effective_spec import EffectiveSpec
 
 RUNNER_CONTAINER = "runner"
+QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 
 _CACHE_PATH = "/cache"
 _LABELS = {"app.kubernetes.io/name": "defectgate-runner", "app.kubernetes.io/managed-by": "defectgate"}
@@ -32,9 +33,10 @@ _THREADS_FROM_LIMIT = {"name": "OMP_NUM_THREADS", "valueFrom": {"resourceFieldRe
 _BACKSTOP_SECONDS = 60
 
 
-def job_name(test_name: str, run_id: str, attempt: int) -> str:
+def job_name(test_name: str, run_id: str, attempt: int, purpose: Purpose) -> str:
+    """Short enough for a shard's host name, which adds its index."""
     stem = re.sub(r"[^a-z0-9]+", "-", test_name)[:40].strip("-")
-    return f"{stem}-{run_id[:10]}-{attempt}"
+    return f"{stem}-{run_id[:10]}-{'s' if purpose == 'embed' else ''}{attempt}"
 
 
 def pipeline_id(test: Key, spec: SmokeTestSpec) -> str:
@@ -59,6 +61,7 @@ def build_job(
     may_be_retried: bool = False,
     scheduled: bool = False,
     owner_uid: str | None = None,
+    shards: ShardOrder | None = None,
 ) -> Json:
     order = RunOrder(
         purpose=purpose,
@@ -68,6 +71,7 @@ def build_job(
         pipeline_id=pipeline_id(test, effective.spec),
         scope=f"{config.cluster_name}/{test.namespace}",
         scheduled=scheduled,
+        shards=shards,
         spec=effective.written,
         bounds=effective.in_force.bounds,
         allowed_paths=template.allowed_paths,
@@ -82,8 +86,8 @@ def build_job(
         "kind": "Job",
         "metadata": {
             "namespace": test.namespace,
-            "name": job_name(test.name, run_id, attempt),
-            "labels": labels | ({"kueue.x-k8s.io/queue-name": template.queue_name} if template.queue_name else {}),
+            "name": job_name(test.name, run_id, attempt, purpose),
+            "labels": labels | ({QUEUE_LABEL: template.queue_name} if template.queue_name else {}),
             "ownerReferences": [owner | {"controller": True}] if owner_uid else [],
         },
         "spec": {

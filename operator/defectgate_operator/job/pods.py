@@ -23,6 +23,12 @@ def runner_state(pod: Json, state: str) -> Json | None:
     return found
 
 
+def is_live(pod: Json) -> bool:
+    """Whether its runner is at work, or yet may be."""
+    has_ended = dig(pod, "status", "phase") in ("Succeeded", "Failed") or runner_state(pod, "terminated")
+    return not (has_ended or is_deleting(pod))
+
+
 def loss(pod: Json) -> RunError | None:
     """Why this pod, which has given no valid answer, will not give one."""
     if disruption := condition(pod, "DisruptionTarget"):

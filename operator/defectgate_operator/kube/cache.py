@@ -12,6 +12,8 @@ from defectgate_operator.kube.object_store import ObjectStore, Versions
 from defectgate_operator.kube.observed import Observed
 from defectgate_operator.kube.smoke_tests import read_status
 
+_JOB_FIELDS = ("suspend", "completions", "parallelism")
+
 
 class ClusterCache:
     def __init__(self, kube: Kube, wake: Callable[[Key], None]) -> None:
@@ -147,7 +149,7 @@ def _without_field_managers(manifest: Json) -> Json:
 
 
 def _trimmed_job(job: Json) -> Json:
-    return _without_field_managers(job) | {"spec": {"suspend": job["spec"].get("suspend")}}
+    return _without_field_managers(job) | {"spec": {key: job["spec"].get(key) for key in _JOB_FIELDS}}
 
 
 def _trimmed_pod(pod: Json) -> Json:

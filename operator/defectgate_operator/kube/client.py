@@ -100,6 +100,10 @@ class Kube:
     async def annotate(self, kind: Kind, key: Key, annotations: dict[str, str]) -> None:
         await self._call("PATCH", kind.path(*key), {"metadata": {"annotations": annotations}})
 
+    async def resize(self, job: Json, parallelism: int) -> Json:
+        change = {"metadata": {"uid": job["metadata"]["uid"]}, "spec": {"parallelism": parallelism}}
+        return await self._call("PATCH", JOBS.path(*Key.of(job)), change)
+
     async def delete(self, kind: Kind, manifest: Json, *, if_unchanged: bool = False) -> None:
         fields = ["uid", "resourceVersion"] if if_unchanged else ["uid"]
         options = {

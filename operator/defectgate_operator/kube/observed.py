@@ -19,6 +19,8 @@ class Observed:
     rejection: RunError | None = None
     """Why the attempt's Job could not be created just now."""
     has_slot: bool = False
+    slots: int = 0
+    """With `has_slot`, how many: shards can hold several."""
     policies: Sequence[Json] = ()
     """Every DefectHeadPolicy of the test's namespace."""
 

@@ -13,7 +13,7 @@ from defectgate_api.spec import SmokeTestSpec
 from defectgate_operator.config import NO_CHECKPOINT, Config, Template
 from defectgate_operator.kube.manifests import Json, dig, merged
 from defectgate_operator.policy.cron import next_tick
-from defectgate_operator.policy.in_force import REFUSALS, PolicyInForce, policy_in_force
+from defectgate_operator.policy.in_force import REFUSALS, PolicyInForce, policy_in_force, too_many_shards
 
 # The spec travels in an environment variable, which Linux limits to 128 KiB.
 MAX_SPEC_BYTES = 96 * 1024
@@ -98,6 +98,9 @@ def _permit(spec: SmokeTestSpec, namespace: str, config: Config, in_force: Polic
             remediation=f"Use one that it lists ({', '.join(template.secrets) or 'none'}), "
             "or ask the administrator to add this one.",
         )
+    if spec.shard_count > template.max_shards:
+        source = f"the runner template {spec.runner.template}"
+        return too_many_shards(spec, source, template.max_shards, "TooManyShards")
     # A runner can reach more than an author can, and it sends the endpoint a token and the test images.
     endpoint = spec.served.endpoint if spec.served else None
     if endpoint and endpoint.rstrip("/") not in [each.rstrip("/") for each in template.endpoints]:
@@ -122,6 +125,13 @@ def _permit(spec: SmokeTestSpec, namespace: str, config: Config, in_force: Polic
             detail="Neither the spec nor the chart names a store, so there is no baseline to compare with.",
             remediation="Set the chart's specDefaults.store.uri, a spec.store.uri that the runner template lists, "
             "or spec.baseline.mode: none.",
+        )
+    if spec.store is None and spec.shard_count > 1:
+        return RunError(
+            reason="NoStore",
+            detail="Neither the spec nor the chart names a store, so the shards have nowhere to put their parts.",
+            remediation="Set the chart's specDefaults.store.uri or a spec.store.uri that the runner template lists, "
+            "or remove spec.runner.shards.",
         )
     # That mode skips the critical comparisons, so an author may choose it only where there can be no baseline.
     if stores and spec.baseline.mode == "none" and in_force.terms.baseline.mode != "none":

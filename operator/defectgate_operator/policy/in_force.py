@@ -71,6 +71,9 @@ class PolicyInForce:
                 detail=f"The spec lacks {', '.join(lacking)}, which {self._source} requires.",
                 remediation="Add it, or ask the policy's owner to change its `requires`.",
             )
+        for source, terms in ((_CLUSTER, self.cluster), (self._source, self.stated)):
+            if spec.shard_count > terms.get("maxShards", spec.shard_count):
+                return too_many_shards(spec, source, terms["maxShards"], LOOSER_THAN_POLICY)
         # An owner's policy holds every section. The cluster's holds those that it states, and the gate is always held.
         whole = _EVERY_SECTION if self.owner is not None else {"gate", *self.cluster}
         if found := loosenings(spec, self.terms, self.stated, whole):
@@ -126,6 +129,14 @@ def policy_in_force(policies: Sequence[Json], config: Config, model_name: str, c
         detail = f"spec.modelName is {model_name}, and no {names.POLICY_KIND} in this namespace is for that model."
         return refused("NoPolicy", detail, "Use a name that `kubectl get dhp` lists, or ask an owner to add a policy.")
     return PolicyInForce(defaults, cluster)
+
+
+def too_many_shards(spec: SmokeTestSpec, source: str, limit: int, reason: str) -> RunError:
+    return RunError(
+        reason=reason,
+        detail=f"spec.runner.shards is {spec.shard_count}, and {source} allows {limit}.",
+        remediation="Use fewer, or ask for a higher maxShards there.",
+    )
 
 
 def _sections(spec: Json) -> Json:

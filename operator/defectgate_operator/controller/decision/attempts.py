@@ -5,14 +5,17 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from defectgate_api.ledger import LedgerAddition
+from defectgate_api.order import BAD_PART, Purpose, ShardOrder
 from defectgate_api.report import RunError
-from defectgate_api.status import Attempt, Phase, SmokeTestStatus
+from defectgate_api.status import Attempt, Phase, ShardProgress, ShardSlots, SmokeTestStatus
 from defectgate_api.verdict import Receipt, Verdict
 from defectgate_operator.config import Config, Template
 from defectgate_operator.controller.decision import phases
+from defectgate_operator.controller.decision.sharding import SLOT_GRACE, step_shards
 from defectgate_operator.job.diagnosis import Answered, Underway, diagnose, held_up, queued, unexplained
 from defectgate_operator.job.faults import fault
 from defectgate_operator.job.manifest import build_job, job_name, pipeline_id, pod_shape
+from defectgate_operator.job.shards import indexed
 from defectgate_operator.kube.manifests import Json, Key, is_deleting
 from defectgate_operator.kube.observed import Observed
 from defectgate_operator.ledger.totals import make_entry
@@ -23,8 +26,6 @@ from defectgate_operator.policy.effective_spec import EffectiveSpec
 # No watch reports a quota that frees up, or the Event that says why a pod is late.
 _POLL = timedelta(seconds=5)
 _MAX_BACKOFF_SECONDS = 300
-# Many a pod is unschedulable, or suspended by Kueue, for only a moment.
-_SLOT_GRACE = timedelta(seconds=10)
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Decision:
     create: Json | None = None
     delete: Sequence[Json] = ()
     record: LedgerAddition | None = None
+    resize: tuple[Json, int] | None = None
+    """A Job of shards, and its new parallelism."""
 
 
 @dataclass(frozen=True)
@@ -58,11 +61,29 @@ def advance(inputs: Inputs, status: SmokeTestStatus) -> Decision:
 
     job_uid = job["metadata"]["uid"] if job else attempt.job_uid
     status = phases.with_job(status, job_uid)
+    if run.shards and attempt.shard_slots:
+        return _advance_shards(inputs, status, run.shards, job)
     pods = observed.pods_of(job_uid)
     state = diagnose(job, pods, observed.warning, run.id, spec, attempt.queued_at)
     if isinstance(state, Underway):
         return _wait(inputs, status, state, poll=bool(job and unexplained(job, pods)))
     return _end_attempt(inputs, status, state)
+
+
+def _advance_shards(inputs: Inputs, status: SmokeTestStatus, progress: ShardProgress, job: Json | None) -> Decision:
+    observed, now = inputs.observed, inputs.now
+    step = step_shards(observed, phases.in_progress(status)[1], progress, inputs.effective.spec, now)
+    status = phases.with_attempt(phases.with_shards(status, step.progress), shard_slots=step.slots, slot=None)
+    if step.state is None:
+        # The judging pod inherits a slot, so that finished parts do not wait behind the queue.
+        judging = replace(observed, has_slot=observed.has_slot or step.slots.held > 0, warning=None)
+        return advance(replace(inputs, observed=judging), phases.handed_to_judge(status, now))
+    if isinstance(step.state, RunError):
+        return _end_attempt(inputs, status, step.state)
+    if now >= step.state.deadline:
+        return _end_attempt(inputs, status, step.state.overdue)
+    resize = (job, step.parallelism) if job and step.parallelism is not None else None
+    return replace(_showing(status, step.state, now, poll=not step.is_settled), resize=resize)
 
 
 def _launch(inputs: Inputs, status: SmokeTestStatus, template: Template) -> Decision:
@@ -71,15 +92,22 @@ def _launch(inputs: Inputs, status: SmokeTestStatus, template: Template) -> Deci
     test = Key.of(observed.test)
     if attempt.queued_at > now:
         return Decision(status, attempt.queued_at)
+    shards = run.shards or ShardProgress(total=spec.shard_count)
+    is_sharded = shards.total > 1 and not run.look_only
+    purpose: Purpose = "look" if run.look_only else "embed" if is_sharded and not shards.finished else "judge"
     if attempt.admitted_at is None:
         status = phases.with_attempt(status, pod_shape=pod_shape(spec, look_only=run.look_only))
+        if purpose == "embed":
+            slots = ShardSlots(held=max(observed.slots, observed.has_slot), wanted=shards.total)
+            status = phases.with_attempt(phases.with_shards(status, shards), shard_slots=slots)
         if not observed.has_slot:
             message = (
                 f"Waiting for one of the {inputs.config.max_concurrent_runs} run slots, "
                 "or behind as many of this namespace's runs that need the same kind of pod."
             )
             return _wait(inputs, status, queued(message, attempt.queued_at, spec), poll=False)
-        status = phases.with_attempt(status, admitted_at=now, job_name=job_name(test.name, run.id, attempt.number))
+        name = job_name(test.name, run.id, attempt.number, purpose)
+        status = phases.with_attempt(status, admitted_at=now, job_name=name)
     waiting = held_up(observed.rejection, attempt.admitted_at or now, spec)
     if observed.rejection:
         if observed.rejection.retryable:
@@ -92,24 +120,30 @@ def _launch(inputs: Inputs, status: SmokeTestStatus, template: Template) -> Deci
         inputs.effective,
         template,
         inputs.config,
-        purpose="look" if run.look_only else "judge",
+        purpose=purpose,
         run_id=run.id,
         attempt=attempt.number,
         may_be_retried=run.retries_used < spec.runner.retries,
         scheduled=run.trigger == "schedule",
         owner_uid=observed.test["metadata"]["uid"],
+        shards=ShardOrder(count=shards.total, test=test.name, error=shards.error) if is_sharded else None,
     )
-    return Decision(status, create=job)
+    granted = phases.in_progress(status)[1].shard_slots
+    return Decision(status, create=indexed(job, spec, granted.held) if granted else job)
 
 
 def _wait(inputs: Inputs, status: SmokeTestStatus, state: Underway, *, poll: bool) -> Decision:
     status = phases.with_attempt(status, started_at=state.started_at)
     if inputs.now >= state.deadline:
         return _end_attempt(inputs, status, state.overdue)
-    phase: Phase = "Running" if state.started_at else "Pending"
-    wake_at = min(state.deadline, inputs.now + _POLL) if poll else state.deadline
-    waiting = Decision(phases.shown(status, phase, state.reason, state.message, inputs.now), wake_at)
+    waiting = _showing(status, state, inputs.now, poll=poll)
     return _release_slot(inputs, waiting) if state.cannot_start else _regain_slot(inputs, waiting)
+
+
+def _showing(status: SmokeTestStatus, state: Underway, now: datetime, *, poll: bool) -> Decision:
+    phase: Phase = "Running" if state.started_at else "Pending"
+    wake_at = min(state.deadline, now + _POLL) if poll else state.deadline
+    return Decision(phases.shown(status, phase, state.reason, state.message, now), wake_at)
 
 
 def _release_slot(inputs: Inputs, waiting: Decision) -> Decision:
@@ -117,7 +151,7 @@ def _release_slot(inputs: Inputs, waiting: Decision) -> Decision:
     # A run that was requeued has shown that it can start. It keeps its slot, so it is never stopped a second time.
     if attempt.admitted_at is None or run.requeued:
         return waiting
-    if inputs.now < (due := attempt.admitted_at + _SLOT_GRACE):
+    if inputs.now < (due := attempt.admitted_at + SLOT_GRACE):
         return replace(waiting, wake_at=min(due, waiting.wake_at or due))
     return replace(waiting, status=phases.with_attempt(waiting.status, slot="Released"))
 
@@ -153,12 +187,16 @@ def _end_attempt(inputs: Inputs, status: SmokeTestStatus, end: Answered | RunErr
         backoff = min(inputs.config.retry_backoff_seconds * 2**run.retries_used, _MAX_BACKOFF_SECONDS)
         following = Attempt(number=attempt.number + 1, queued_at=now + timedelta(seconds=backoff))
         message = f"{answer.error.detail} Attempt {run.retries_used + 2} of {spec.runner.retries + 1} follows."
+        # Otherwise the parts are still good, and only the judging pod runs again.
+        if attempt.shard_slots or answer.error.reason == BAD_PART or (run.shards and run.shards.error):
+            status = phases.with_shards(status, None)
         status = phases.shown(phases.attempt_ended(status, following), "Pending", answer.error.reason, message, now)
         return Decision(status, following.queued_at)
 
     status = phases.concluded(status, answer, now).model_copy(update=scheduled)
     test = Key.of(inputs.observed.test)
-    entry = make_entry(test.name, spec, status, answer, end.started_at, ended_at)
+    started_at = (run.shards and run.shards.started_at) or end.started_at
+    entry = make_entry(test.name, spec, status, answer, started_at, ended_at)
     entry = entry.model_copy(update={"owner_policy_sha256": inputs.effective.in_force.sha256})
     origin = f"{inputs.config.cluster_name}/{test.namespace}"
     told = notification.of_test(answer, spec, origin, pipeline_id(test, spec), run.trigger, ended_at)

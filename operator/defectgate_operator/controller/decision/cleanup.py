@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from defectgate_api.status import Attempt
 from defectgate_operator.config import Config
 from defectgate_operator.job.pods import container_states
+from defectgate_operator.job.shards import finished_shards, is_sharded
 from defectgate_operator.kube.manifests import Json, condition, created, is_deleting, moment
 from defectgate_operator.kube.observed import Observed
 
@@ -30,6 +31,10 @@ def _end(job: Json, pods: list[Json]) -> datetime | None:
     """When the Job stopped holding a node, or None while it, or a sidecar, still does or yet might."""
     if ended := condition(job, "Complete", "Failed"):
         return moment(ended, "lastTransitionTime") or created(job)
+    # Between two shards, all of a Job's pods have ended.
+    if is_sharded(job) and len(finished_shards(job, pods)) < job["spec"]["completions"]:
+        ending = condition(job, "FailureTarget")
+        return (moment(ending, "lastTransitionTime") or created(job)) if ending else None
     states = [container_states(pod).get(each["name"], {}) for pod in pods for each in pod["spec"]["containers"]]
     if states and all("terminated" in state for state in states):
         return max(moment(state, "terminated", "finishedAt") or created(job) for state in states)

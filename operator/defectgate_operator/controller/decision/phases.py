@@ -6,7 +6,7 @@ from typing import Any
 
 from defectgate_api.report import GateResult
 from defectgate_api.spec import Trigger
-from defectgate_api.status import FINAL_PHASES, Attempt, Condition, Phase, RunStatus, SmokeTestStatus
+from defectgate_api.status import FINAL_PHASES, Attempt, Condition, Phase, RunStatus, ShardProgress, SmokeTestStatus
 from defectgate_api.stored import clip
 from defectgate_api.verdict import Verdict
 from defectgate_operator.findings import advice_for, sentences
@@ -34,6 +34,10 @@ def with_attempt(status: SmokeTestStatus, **changes: Any) -> SmokeTestStatus:
     return _with_run(status, attempt=attempt.model_copy(update=changes))
 
 
+def with_shards(status: SmokeTestStatus, shards: ShardProgress | None) -> SmokeTestStatus:
+    return _with_run(status, shards=shards)
+
+
 def with_job(status: SmokeTestStatus, job_uid: str | None) -> SmokeTestStatus:
     _, attempt = in_progress(status)
     return _with_run(with_attempt(status, job_uid=job_uid), last_job_name=attempt.job_name)
@@ -41,7 +45,7 @@ def with_job(status: SmokeTestStatus, job_uid: str | None) -> SmokeTestStatus:
 
 def cleared(status: SmokeTestStatus, test: Json) -> SmokeTestStatus:
     """The status of this generation before it has any verdict."""
-    run = status.run and status.run.model_copy(update={"attempt": None, "look_only": False})
+    run = status.run and status.run.model_copy(update={"attempt": None, "look_only": False, "shards": None})
     return SmokeTestStatus(observed_generation=test["metadata"]["generation"], conditions=status.conditions, run=run)
 
 
@@ -74,9 +78,16 @@ def begun(
 
 
 def attempt_ended(status: SmokeTestStatus, following: Attempt | None = None) -> SmokeTestStatus:
-    _, attempt = in_progress(status)
+    run, attempt = in_progress(status)
     last_job_name = attempt.job_name if attempt.job_uid else None
-    return _with_run(status, attempt=following, attempts=attempt.number, last_job_name=last_job_name)
+    shards = run.shards and run.shards.model_copy(update={"running": 0})
+    return _with_run(status, attempt=following, attempts=attempt.number, last_job_name=last_job_name, shards=shards)
+
+
+def handed_to_judge(status: SmokeTestStatus, now: datetime) -> SmokeTestStatus:
+    """The same attempt, once its shards have finished."""
+    _, attempt = in_progress(status)
+    return _with_run(status, attempt=Attempt(number=attempt.number, queued_at=now))
 
 
 def requeued(status: SmokeTestStatus, now: datetime) -> SmokeTestStatus:
