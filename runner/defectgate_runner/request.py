@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from defectgate_api.order import ShardOrder
 from defectgate_api.parsing import SpecError
 from defectgate_api.policy.bound import GateBound
 from defectgate_api.spec import SmokeTestSpec, Trigger
@@ -28,6 +29,8 @@ class RunRequest:
     """In a cluster, the only folders that the spec may name. None outside one."""
     bounds: tuple[GateBound, ...] = ()
     """In a cluster, the policies that the spec's overrides may not loosen."""
+    shards: ShardOrder | None = None
+    """In a cluster, set if shards score the tiles."""
 
     @property
     def trigger(self) -> Trigger:

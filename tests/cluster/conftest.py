@@ -40,7 +40,7 @@ def node(cluster):
 def installed(cluster, request):
     release = Release(cluster)
     if any(
-        item.path.name in ("test_real_runner.py", "test_rollouts.py", "test_walkthrough.py")
+        item.path.name in ("test_real_runner.py", "test_rollouts.py", "test_shards.py", "test_walkthrough.py")
         for item in request.session.items
     ):
         cluster.prepare_image("runner-cpu")

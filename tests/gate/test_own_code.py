@@ -1,14 +1,10 @@
-import sys
-from pathlib import Path
-
 import pytest
 
 from defectgate_api.parsing import SpecError
-from tests.support.gate import failures, head_only
+from tests.support.gate import EXAMPLE_PIPELINE as EXAMPLE
+from tests.support.gate import failures, head_only, install_pipeline
 
 pytestmark = pytest.mark.slow
-
-EXAMPLE = (Path(__file__).parents[2] / "examples/own_code/runway_pipeline.py").read_text()
 
 
 @pytest.fixture
@@ -17,12 +13,7 @@ def judge_code(judge, images, tmp_path, monkeypatch):
 
     def run(old="", new="", **fields):
         assert old in EXAMPLE
-        (tmp_path / "runway_pipeline.py").write_text(EXAMPLE.replace(old, new, 1))
-        (info := tmp_path / "runway_pipeline-1.0.dist-info").mkdir(exist_ok=True)
-        (info / "METADATA").write_text("Name: runway-pipeline\nVersion: 1.0\n")
-        (info / "entry_points.txt").write_text("[defectgate.pipelines]\nrunway = runway_pipeline\n")
-        monkeypatch.syspath_prepend(tmp_path)
-        sys.modules.pop("runway_pipeline", None)
+        install_pipeline(tmp_path, monkeypatch, EXAMPLE.replace(old, new, 1))
         return judge(**{"model": {"code": "runway"}, "dataset": {"uri": str(images)}, "profile": "quick"} | fields)
 
     return run

@@ -1,8 +1,11 @@
 """Builders for evidence, and short ways to read a report."""
 
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
+import pytest
 from PIL import Image
 
 from defectgate_api.parsing import parse_spec
@@ -16,6 +19,7 @@ from defectgate_runner.evidence.container import Evidence
 from defectgate_runner.metrics.scores import Scores, label_matrix
 
 SUITE = suite(DEFECTS, "smoke")
+EXAMPLE_PIPELINE = (Path(__file__).parents[2] / "examples/own_code/runway_pipeline.py").read_text()
 
 # Leaves the comparison with earlier models as the only thing that can block.
 NO_FLOORS = {
@@ -101,3 +105,29 @@ def verdict_of(check_id, evidence, **fields):
     one = replace(rules, clauses=[clause for clause in rules.clauses if clause.id == check_id])
     source = Evidence({type(each): each for each in evidence}).get
     return diagnose(list(judge(one, source)), source)[check_id]
+
+
+def assert_same(sharded, single):
+    def findings(report):
+        return {name: (each.status, each.severity) for name, each in report.assertions.items()}
+
+    def metrics(report):
+        return {name: value for name, value in report.metrics.items() if "latency" not in name}
+
+    assert (sharded.gate_result, sharded.error, findings(sharded)) == (
+        single.gate_result,
+        single.error,
+        findings(single),
+    )
+    assert metrics(sharded) == pytest.approx(metrics(single), abs=1e-5)
+    assert sharded.model_sha256 == single.model_sha256
+
+
+def install_pipeline(folder, monkeypatch, source=EXAMPLE_PIPELINE):
+    """As pip would, under the name runway."""
+    (folder / "runway_pipeline.py").write_text(source)
+    (info := folder / "runway_pipeline-1.0.dist-info").mkdir(exist_ok=True)
+    (info / "METADATA").write_text("Name: runway-pipeline\nVersion: 1.0\n")
+    (info / "entry_points.txt").write_text("[defectgate.pipelines]\nrunway = runway_pipeline\n")
+    monkeypatch.syspath_prepend(folder)
+    sys.modules.pop("runway_pipeline", None)

@@ -11,7 +11,7 @@ from defectgate_api.spec.model import DEFECTS
 from defectgate_runner.data.labelled import LabelledImage, LabelledSet
 from defectgate_runner.data.lighting import relit
 from defectgate_runner.data.rescaling import rescale
-from defectgate_runner.data.sampling import draw, everything, lot
+from defectgate_runner.data.sampling import Sample, draw, everything, lot
 from defectgate_runner.data.synthetic.sets import suite
 from defectgate_runner.data.tiles import (
     FEWEST_EXAMPLES,
@@ -36,14 +36,14 @@ def tiles_for(spec: SmokeTestSpec, labelled: LabelledSet | None) -> TileSet:
     if spec.dataset is None or labelled is None:
         require_synthetic(spec.model.defects)
         return suite(spec.model.defects, spec.profile)
-    sample = everything(labelled.images) if spec.profile == "full" else draw(labelled.images)
+    sample = scored_sample(spec, labelled)
     images, notes = [labelled.images[index] for index in sample.weights], list(labelled.notes)
     if len(images) < len(labelled.images):
         notes.append(
             f"Scored {len(images):,} of {len(labelled.images):,} tiles. The metrics are weighted to estimate the "
             "whole set, and profile: full scores it all."
         )
-    without_negatives = _require_examples(images, spec)
+    without_negatives = require_examples(images, spec)
     notes += [f"Only the recall of {name} is judged, since too few images lack it." for name in without_negatives]
     numbers = {frame: number for number, frame in enumerate(sorted(sample.whole_frames))}
     tiles = [
@@ -68,6 +68,10 @@ def tiles_for(spec: SmokeTestSpec, labelled: LabelledSet | None) -> TileSet:
     return TileSet(
         f"images-{version[:16]}", synthetic=False, core=tiles, variants=variants, sha256=sha256, notes=tuple(notes)
     )
+
+
+def scored_sample(spec: SmokeTestSpec, labelled: LabelledSet) -> Sample:
+    return everything(labelled.images) if spec.profile == "full" else draw(labelled.images)
 
 
 def require_synthetic(classes: list[str]) -> None:
@@ -106,7 +110,7 @@ def scarce_classes(tiles: Sequence[Tile | LabelledImage], classes: list[str]) ->
     return scarce
 
 
-def _require_examples(images: list[LabelledImage], spec: SmokeTestSpec) -> list[str]:
+def require_examples(images: list[LabelledImage], spec: SmokeTestSpec) -> list[str]:
     """Returns the classes that have too few negatives, and so are judged by their recall floors alone."""
     excused = spec.dataset.excuse if spec.dataset else []
     judged = [name for name in spec.model.defects if name not in excused]

@@ -22,7 +22,12 @@ def labelled_set(context: Context) -> LabelledSet:
 @provides("score")
 def tile_set(context: Context, labelled: LabelledSet | None) -> TileSet:
     context.progress("Listing the tiles")
-    return tiles_for(context.spec, labelled)
+    if context.parts and labelled:
+        context.parts.spare_downloads("labelled", labelled)
+    tiles = tiles_for(context.spec, labelled)
+    if context.parts:
+        context.parts.expect("labelled", tiles.core)
+    return tiles
 
 
 @provides("score")

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from defectgate_api.spec import SmokeTestSpec
 from defectgate_runner.backends.protocol import Backend
-from defectgate_runner.data.labelled import read_unlabelled
+from defectgate_runner.data.labelled import LabelledImage, LabelledSet, read_unlabelled
 from defectgate_runner.data.labelled.records import bad_dataset
 from defectgate_runner.data.sampling import lot
 from defectgate_runner.data.tiles import TileSet
@@ -21,18 +22,26 @@ from defectgate_runner.metrics.scores import Scores
 _MOST_TILES = {"quick": 1200, "smoke": 1200, "full": 10_000}
 
 
+def scored_unlabelled(spec: SmokeTestSpec, found: LabelledSet) -> list[LabelledImage]:
+    drawn = sorted(range(len(found.images)), key=lambda index: lot(found.images[index].name))
+    return [found.images[index] for index in sorted(drawn[: _MOST_TILES[spec.profile]])]
+
+
 @provides("score")
 def unlabelled_tiles(context: Context, labelled: TileSet) -> UnlabelledTiles:
     spec = context.spec
     if spec.dataset is None or spec.dataset.unlabelled is None:
         raise Unavailable("the manifest gives no dataset.unlabelled")
     found = read_remembering(context, read_unlabelled)
-    drawn = sorted(range(len(found.images)), key=lambda index: lot(found.images[index].name))
-    sample = found.tiles([found.images[index] for index in sorted(drawn[: _MOST_TILES[spec.profile]])])
+    if context.parts:
+        context.parts.spare_downloads("unlabelled", found)
+    sample, total = found.tiles(scored_unlabelled(spec, found)), len(found.images)
     known = {tile.digest for tile in labelled.core}
     if not (tiles := list({tile.digest: tile for tile in sample if tile.digest not in known}.values())):
         raise bad_dataset("dataset.unlabelled holds no image beside the labelled ones", "Point it at further images.")
-    notes = [f"Scored {len(tiles):,} of {len(drawn):,} unlabelled tiles."] if len(tiles) < len(drawn) else []
+    if context.parts:
+        context.parts.expect("unlabelled", tiles)
+    notes = [f"Scored {len(tiles):,} of {total:,} unlabelled tiles."] if len(tiles) < total else []
     return UnlabelledTiles(tiles, [*found.notes, *notes])
 
 

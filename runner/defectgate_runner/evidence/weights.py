@@ -12,7 +12,8 @@ from defectgate_runner.checkpoint.digests import weights_digest
 from defectgate_runner.checkpoint.pretrained import read_weights
 from defectgate_runner.checkpoint.reading import Tensors, Unloadable
 from defectgate_runner.checkpoint.statistics import tensor_stats, weight_stats
-from defectgate_runner.evidence.container import provides
+from defectgate_runner.digests import digest_of
+from defectgate_runner.evidence.container import Evidence, provides
 from defectgate_runner.evidence.context import Context
 from defectgate_runner.evidence.files import Files
 from defectgate_runner.facts.absence import Unavailable
@@ -121,8 +122,16 @@ def statistics(context: Context, survey: TensorSurvey, blueprint: Blueprint) -> 
 
 
 @provides("load")
-def backend(context: Context, blueprint: Blueprint) -> Backend:
+def backend(context: Context, blueprint: Blueprint, evidence: Evidence) -> Backend:
     trained, depth = context.spec.model.trained_blocks, block_count(blueprint.backbone_digests)
     if trained and blueprint.backbone_digests and trained > depth:
         raise SpecError(f"spec.model.trainedBlocks: it is {trained}, and the backbone has {depth} numbered blocks")
-    return blueprint.build(context.progress, context.store)
+    built = blueprint.build(context.progress, context.store)
+    if context.parts is None:
+        return built
+    is_main = evidence.optional(Sibling) is None
+    return context.parts.behind(built, name_in_parts(evidence), context.spec.model.precision, is_main=is_main)
+
+
+def name_in_parts(evidence: Evidence) -> str:
+    return digest_of(evidence.get(WeightsDigest).sha256, evidence.get(Context).spec.model.model_dump(mode="json"))

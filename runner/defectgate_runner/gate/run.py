@@ -59,6 +59,10 @@ def run_gate(request: RunRequest, progress: Progress = silent, files: ReportFile
             return Recorder(None, files).record(report)
         recorder = Recorder(history, files)
         context = replace(context, store=history.blobs if history else None)
+        if request.shards and history:
+            from defectgate_runner.shards.reading import Parts
+
+            context = replace(context, parts=Parts(history.blobs, request, context.workdir, progress))
         evidence = Evidence({Context: context, Rulebook: rules}, _PROVIDERS)
         for _ in range(_PROMOTION_ATTEMPTS):
             report, promotion = _judge(evidence, rules)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from defectgate_api.order import ORDER_VARIABLE, SECRET_PREFIX, RunOrder
+from defectgate_api.order import EXIT_TRY_AGAIN, ORDER_VARIABLE, SECRET_PREFIX, RunOrder
 from defectgate_api.parsing import SpecError, parse_spec
 from defectgate_api.report import EXIT_CODES, EXIT_USAGE, Report, RunError
 from defectgate_api.transport import Answer, encode
@@ -35,7 +35,10 @@ def main() -> int:
     except CannotJudge as trouble:
         answer = _refusal(order, trouble.error)
     Path(order.answer_path).write_text(encode(answer))
-    return 0 if isinstance(answer, Receipt) else EXIT_CODES[answer.gate_result]
+    if isinstance(answer, Receipt):
+        return 0
+    is_temporary = answer.error and answer.error.retryable
+    return EXIT_TRY_AGAIN if order.purpose == "embed" and is_temporary else EXIT_CODES[answer.gate_result]
 
 
 def _adopt_secret(allowed_keys: list[str]) -> None:
@@ -59,10 +62,11 @@ def _carry_out(order: RunOrder) -> Answer:
         device="cuda" if spec.runner.gpus else "cpu",
         confined_to=tuple(map(Path, order.allowed_paths)),
         bounds=tuple(order.bounds),
+        shards=order.shards,
     )
     if order.purpose == "judge":
         return _verdict(request, order)
-    receipt = tasks.look(request) if order.purpose == "look" else tasks.preflight(request)
+    receipt = {"embed": tasks.embed, "look": tasks.look, "preflight": tasks.preflight}[order.purpose](request)
     print(receipt.note)
     return receipt
 
@@ -73,6 +77,9 @@ def _verdict(request: RunRequest, order: RunOrder) -> Verdict:
     verdict = Verdict.of_report(report)
     # Others wait for the result in the registry, so an Error that another attempt may mend is not written there.
     will_be_retried = order.may_be_retried and report.error and report.error.retryable
+    # After a fault, the store may be what is down, and a run without shards has no reason to wait for it.
+    if not will_be_retried and (request.shards or not report.error):
+        tasks.delete_parts(request)
     if will_be_retried or request.spec.log_to_mlflow is False:
         return verdict
     return verdict.model_copy(update={"mlflow_error": log_to_registry(report, deadline - time.monotonic())})

@@ -1,13 +1,40 @@
 """The job tasks that judge nothing."""
 
+import os
 import tempfile
 from pathlib import Path
 
+from defectgate_api.parsing import SpecError
 from defectgate_api.verdict import Receipt
 from defectgate_runner.errors import CannotJudge
+from defectgate_runner.gate.crashes import as_run_error
+from defectgate_runner.progress import ProgressLines
 from defectgate_runner.request import RunRequest
+from defectgate_runner.shards.folder import delete_spent
 from defectgate_runner.sources.pretrained import fetch_weights
-from defectgate_runner.store.opening import open_blobs
+from defectgate_runner.store.opening import open_blobs, open_store
+
+
+def embed(request: RunRequest) -> Receipt:
+    from defectgate_runner.gate.shard import run_shard
+
+    try:
+        note = run_shard(request, int(os.environ["JOB_COMPLETION_INDEX"]), ProgressLines())
+    except (SpecError, CannotJudge):
+        raise
+    except Exception as trouble:
+        error = as_run_error(trouble)
+        raise CannotJudge(error.reason, error.detail, error.remediation) from trouble
+    return Receipt(run_id=request.run_id, note=note)
+
+
+def delete_parts(request: RunRequest) -> None:
+    """The verdict stands whatever becomes of this, and a later run deletes what is left."""
+    try:
+        if store := open_store(request):
+            delete_spent(store, request)
+    except CannotJudge as trouble:
+        print(f"The parts that shards left in the store were not deleted. {trouble}")
 
 
 def look(request: RunRequest) -> Receipt:

@@ -1,10 +1,12 @@
 """A set of a team's own images, once it is listed."""
 
 import hashlib
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import Protocol, TypeVar
 
 from defectgate_runner.data.frame_cache import FrameCache, overview
 from defectgate_runner.data.images import read_image
@@ -12,11 +14,21 @@ from defectgate_runner.data.labelled.annotations.masks import Measured
 from defectgate_runner.data.labelled.locating import fetch_listed
 from defectgate_runner.data.labelled.records import LabelledImage, ListedImage
 from defectgate_runner.data.labelled.trees import FileTree
-from defectgate_runner.data.tiles import Cut, Loader, Pixels, Sourced, Tile
+from defectgate_runner.data.tiles import Cut, Sourced, Tile
 from defectgate_runner.errors import CannotJudge
 from defectgate_runner.sources.fetched import Fetched, stamp_of
 
+T = TypeVar("T")
+
 _HASHING_THREADS = 4
+
+
+class HashedFile(Protocol):
+    path: Path
+    sha256: str
+
+    def if_unchanged(self, read: Callable[[], T]) -> T:
+        """Runs `read`, and raises unless what it found at `path` had this digest."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +46,8 @@ class LabelledSet:
     """Of a divided set, the one that `images` are."""
     measured: Measured = field(default_factory=dict)
     """What its masks cover, for a later run to start from."""
+    hashed: dict[str, HashedFile] = field(default_factory=dict)
+    """By location, the files whose digests are known so far."""
 
     @property
     def files(self) -> dict[str, LabelledImage]:
@@ -47,16 +61,18 @@ class LabelledSet:
         return [paths[image.location] for image in images]
 
     def tiles(self, images: list[LabelledImage]) -> list[Tile]:
-        paths = self.fetch(images)
+        unread = {image.location: image for image in images if image.location not in self.hashed}
         with ThreadPoolExecutor(_HASHING_THREADS) as pool:
-            files = {file.path: file for file in pool.map(_HashedFile, set(paths))}
+            self.hashed.update(zip(unread, pool.map(_LocalFile, self.fetch(list(unread.values()))), strict=True))
+        files = [self.hashed[image.location] for image in images]
         cuts: dict[Path, list[Cut]] = {}
-        for image, path in zip(images, paths, strict=True):
+        for image, file in zip(images, files, strict=True):
             if image.cut:
-                cuts.setdefault(path, []).append(image.cut)
-        frames, overviews = FrameCache(cuts), {path: partial(overview, path) for path in cuts}
+                cuts.setdefault(file.path, []).append(image.cut)
+        frames, framed = FrameCache(cuts), {file for file in files if file.path in cuts}
+        overviews = {file.path: partial(file.if_unchanged, partial(overview, file.path)) for file in framed}
 
-        def tile(image: LabelledImage, file: _HashedFile) -> Tile:
+        def tile(image: LabelledImage, file: HashedFile) -> Tile:
             digest = _digest_of_cut(file.sha256, image.cut) if image.cut else file.sha256
             read = partial(frames.tile, file.path, image.cut) if image.cut else partial(read_image, file.path)
             return Tile(
@@ -72,15 +88,15 @@ class LabelledSet:
                 load_frame=overviews.get(file.path),
             )
 
-        return [tile(image, files[path]) for image, path in zip(images, paths, strict=True)]
+        return list(map(tile, images, files))
 
 
-class _HashedFile:
+class _LocalFile:
     def __init__(self, path: Path) -> None:
         self.path, self._stamp = path, stamp_of(path)
         self.sha256 = Fetched(path).sha256
 
-    def if_unchanged(self, read: Loader) -> Pixels:
+    def if_unchanged(self, read: Callable[[], T]) -> T:
         """Other pixels would be cached under this digest, and mislead every later run."""
         pixels = read()
         if stamp_of(self.path) != self._stamp:
