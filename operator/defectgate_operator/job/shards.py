@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from defectgate_api.report import EXIT_CODES, EXIT_USAGE, RunError
-from defectgate_api.spec import SmokeTestSpec
 from defectgate_api.transport import Unreadable, decode
 from defectgate_api.verdict import Verdict
 from defectgate_operator.job.faults import fault
@@ -18,25 +17,21 @@ _INDEX = "batch.kubernetes.io/job-completion-index"
 _LASTING_EXITS = {"containerName": RUNNER_CONTAINER, "operator": "In", "values": [EXIT_USAGE, EXIT_CODES["ERROR"]]}
 
 
-def indexed(job: Json, spec: SmokeTestSpec, parallelism: int) -> Json:
+def indexed(job: Json, count: int, parallelism: int, retries: int) -> Json:
     """Turns a runner's Job into one that runs a pod for each shard, and repeats only those that are lost."""
-    pod = job["spec"]["template"]["spec"]
-    runner, *sidecars = pod["containers"]
+    runner, *sidecars = job["spec"]["template"]["spec"]["containers"]
     # An ordinary sidecar would keep its pod from ending, and so the next shard from starting.
     helpers = {"initContainers": [each | {"restartPolicy": "Always"} for each in sidecars]} if sidecars else {}
-    rules = [
-        {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget"}]},
-        {"action": "FailIndex", "onExitCodes": _LASTING_EXITS},
-    ]
     sharded = {
         "completionMode": "Indexed",
-        "completions": spec.shard_count,
+        "completions": count,
         "parallelism": parallelism,
-        "backoffLimitPerIndex": spec.runner.retries,
+        "backoffLimitPerIndex": retries,
         "maxFailedIndexes": 0,
-        "podFailurePolicy": {"rules": rules},
+        # Any other loss uses a retry, an eviction too: a shard that fills its node would be evicted for ever.
+        "podFailurePolicy": {"rules": [{"action": "FailIndex", "onExitCodes": _LASTING_EXITS}]},
         # With one slot, the shards run one after another.
-        "activeDeadlineSeconds": job["spec"]["activeDeadlineSeconds"] * spec.shard_count,
+        "activeDeadlineSeconds": job["spec"]["activeDeadlineSeconds"] * count,
         "template": {"spec": {"containers": [runner], **helpers}},
     }
     job = merged(job, {"spec": sharded})

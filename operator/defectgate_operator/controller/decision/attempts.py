@@ -129,7 +129,7 @@ def _launch(inputs: Inputs, status: SmokeTestStatus, template: Template) -> Deci
         shards=ShardOrder(count=shards.total, test=test.name, error=shards.error) if is_sharded else None,
     )
     granted = phases.in_progress(status)[1].shard_slots
-    return Decision(status, create=indexed(job, spec, granted.held) if granted else job)
+    return Decision(status, create=indexed(job, shards.total, granted.held, spec.runner.retries) if granted else job)
 
 
 def _wait(inputs: Inputs, status: SmokeTestStatus, state: Underway, *, poll: bool) -> Decision:
