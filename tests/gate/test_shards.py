@@ -328,10 +328,11 @@ def test_real_weights_give_the_same_metrics(new_run, model):
     assert both(new_run, 2, model=model).gate_result == "PASS"
 
 
-def test_a_teams_own_model_is_sharded_too(new_run, tmp_path, monkeypatch):
+def test_a_teams_own_model_is_sharded_too(new_run, subject, other_images, tmp_path, monkeypatch):
     install_pipeline(tmp_path, monkeypatch)
-    report = both(new_run, 2, model={"code": "runway"})
-    assert (report.gate_result, "2 shards scored 48 tiles" in " ".join(report.notes)) == ("PASS", True)
+    fields = {"dataset": {"unlabelled": {"uri": other_images}}, "baseline": {"healthy": [{"uri": subject.checkpoint}]}}
+    report = both(new_run, 2, model={"code": "runway"}, **fields)
+    assert (report.gate_result, "2 shards scored 96 tiles" in " ".join(report.notes)) == ("PASS", True)
 
 
 @pytest.mark.slow

@@ -41,7 +41,7 @@ class Scorer:
         for backend in self.backends:
             backend.forget()
         if not np.isfinite(logits).all():
-            raise _unusable("The model", "its outputs are not finite")
+            raise unusable("The model", "its outputs are not finite")
         calibrated = (each / temperature for each, temperature in zip(logits, self.temperatures, strict=False))
         intact = [intact_probability(probabilities(each, model), model) for each in calibrated]
         return np.column_stack([defect_columns(probabilities(logits[0], model), model), *intact]).astype(np.float32)
@@ -73,9 +73,9 @@ def open_scorer(request: RunRequest, workdir: Path, progress: Progress) -> Score
 def _checked(evidence: Evidence) -> Backend:
     spec = evidence.get(Context).spec
     if reason := why_unusable(rulebook(spec.model_copy(update={"gate": GateSpec()}), LOADABLE), evidence):
-        raise _unusable(spec.checkpoint.uri, reason)
+        raise unusable(spec.checkpoint.uri, reason)
     return evidence.get(Backend)
 
 
-def _unusable(what: str, reason: str) -> CannotJudge:
+def unusable(what: str, reason: str) -> CannotJudge:
     return CannotJudge("BadCheckpoint", f"{what} cannot be used: {reason}.", "`defectgate run` says more.")

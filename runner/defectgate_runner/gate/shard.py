@@ -25,7 +25,8 @@ from defectgate_runner.evidence.siblings import member_evidence
 from defectgate_runner.evidence.unlabelled import scored_unlabelled
 from defectgate_runner.evidence.weights import name_in_parts
 from defectgate_runner.facts.provenance import Environment
-from defectgate_runner.gate.scorer import checked_backend, unusable
+from defectgate_runner.gate.scorer import unusable
+from defectgate_runner.gate.usable import why_unusable
 from defectgate_runner.progress import Progress
 from defectgate_runner.request import RunRequest
 from defectgate_runner.shards.folder import delete_earlier_runs
@@ -65,9 +66,11 @@ def run_shard(request: RunRequest, index: int, progress: Progress) -> str:
 
 def _require_usable(evidence: Evidence, rules: Rulebook) -> None:
     """The judging pod fails such a model before it needs a part, so no time is spent on one."""
-    checked_backend(evidence, rules)
+    uri = evidence.get(Context).spec.checkpoint.uri
+    if reason := why_unusable(rules, evidence):
+        raise unusable(uri, reason)
     if not all(np.isfinite(each.logits).all() for each in evidence.get(Probes).batches):
-        raise unusable(evidence.get(Context).spec.checkpoint.uri, "its outputs are not finite")
+        raise unusable(uri, "its outputs are not finite")
 
 
 def _score(writer: PartWriter, evidence: Evidence, *kinds: Images) -> None:

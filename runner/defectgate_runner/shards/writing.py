@@ -1,6 +1,5 @@
 """A shard's work: it scores its share of the tiles, and stores them as its part."""
 
-import itertools
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -49,6 +48,9 @@ class PartWriter:
         self._files[kind] = {each: ReadFile(found.hashed[each].sha256, etags.get(each, "")) for each in locations}
 
     def score(self, model: str, backend: Backend, precision: str, kinds: Sequence[Images]) -> None:
+        # A healthy retrain may be the very model that is judged.
+        if model in self._packs:
+            return
         witness = witness_of(backend)
         size = max(1, min(PACK_TILES, PACK_BYTES // sum(rows[0].nbytes for rows in witness.values())))
         before, self._packs[model] = backend.inference.computed, {}
@@ -71,7 +73,7 @@ class PartWriter:
         identity = {"run_id": part.run_id, "index": part.index, "count": part.count}
         content = {"files": self._files, "packs": self._packs, "computed": self._computed}
         part.write_manifest(Manifest.model_validate(identity | content | {"hardware": hardware}))
-        tiles = len(list(itertools.chain(*self._tiles.values())))
+        tiles = sum(map(len, self._tiles.values()))
         return f"The part of {part} holds {tiles:,} tiles. The network ran {sum(self._computed.values()):,} times."
 
     def _usable_pack(self, model: str, digests: list[str], witness: Arrays, precision: str) -> str | None:
