@@ -1549,8 +1549,10 @@ spec:
                             description: A CamelCase word for the cause, such as AccessDenied.
                           detail:
                             type: string
+                            description: What went wrong.
                           remediation:
                             type: string
+                            description: What to do about it.
                           retryable:
                             type: boolean
                             description: Whether the same run may succeed later with nothing changed.

@@ -34,8 +34,8 @@ class Assertion(Record):
 
 class RunError(Record):
     reason: str = Field(description="A CamelCase word for the cause, such as AccessDenied.")
-    detail: str
-    remediation: str
+    detail: str = Field(description="What went wrong.")
+    remediation: str = Field(description="What to do about it.")
     retryable: bool = Field(False, description="Whether the same run may succeed later with nothing changed.")
 
 

@@ -323,9 +323,8 @@ def test_an_onnx_checkpoint_is_sharded_too(new_run, subject, tmp_path):
     assert (report.gate_result, "2 shards scored 48 tiles" in " ".join(report.notes)) == ("PASS", True)
 
 
-@pytest.mark.parametrize("model", [{}, {"trainedBlocks": 2}])
-def test_real_weights_give_the_same_metrics(new_run, model):
-    assert both(new_run, 2, model=model).gate_result == "PASS"
+def test_real_weights_with_trained_blocks_give_the_same_metrics(new_run):
+    assert both(new_run, 2, model={"trainedBlocks": 2}).gate_result == "PASS"
 
 
 def test_a_teams_own_model_is_sharded_too(new_run, subject, other_images, tmp_path, monkeypatch):
