@@ -1,4 +1,4 @@
-"""The manual's links lead somewhere, and the README lists every page."""
+"""The manual's links lead somewhere, its examples are valid, and the README lists every page."""
 
 import re
 from collections import Counter
@@ -8,7 +8,11 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import pytest
+import yaml
 from markdown_it import MarkdownIt
+
+from defectgate_api.names import KIND
+from defectgate_api.parsing import parse_spec
 
 ROOT = Path(__file__).parents[1].resolve()
 README = ROOT / "README.md"
@@ -46,6 +50,22 @@ def test_each_link_leads_to_a_file_and_a_heading(page):
         if not path.exists() or (anchor and anchor not in anchors(path))
     ]
     assert broken == []
+
+
+def example_specs():
+    """Each whole test, and each snippet of a test's spec, with its shortened digests filled up."""
+    for page in MANUAL:
+        for block in (token for token in tokens(page) if token.type == "fence" and token.info == "yaml"):
+            for example in yaml.safe_load_all(re.sub(r"\b[0-9a-f]{4,8}\.\.\.", "a" * 64, block.content)):
+                spec = example.get("spec", {})
+                # A workload's snippet has a template, and a policy's has otherModels.
+                if spec and example.get("kind", KIND) == KIND and not spec.keys() & {"template", "otherModels"}:
+                    yield pytest.param(spec, id=f"{page.name}:{block.map[0] + 1}")
+
+
+@pytest.mark.parametrize("spec", list(example_specs()))
+def test_the_gate_accepts_each_example(spec):
+    assert parse_spec({"checkpoint": {"uri": "model.pt"}} | spec)
 
 
 def test_the_readme_lists_every_page():
