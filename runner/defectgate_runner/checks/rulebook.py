@@ -57,7 +57,7 @@ def clause_for(spec: SmokeTestSpec, family: Family, check: Check, class_name: st
         severity = override.severity or check.severity
     else:
         severity = "info" if check.floor and spec.dataset else check.severity
-    rule = Rule({**check.limits, **_limits(override or Override())}, class_name, overridden=override is not None)
+    rule = Rule({**check.limits, **(_limits(override) if override else {})}, class_name, overridden=bool(override))
     return Clause(check_id, family, check, rule, severity, bool(spec.dataset and class_name in spec.dataset.excuse))
 
 
