@@ -46,14 +46,11 @@ def tiles_for(spec: SmokeTestSpec, labelled: LabelledSet | None) -> TileSet:
     without_negatives = require_examples(images, spec)
     notes += [f"Only the recall of {name} is judged, since too few images lack it." for name in without_negatives]
     numbers = {frame: number for number, frame in enumerate(sorted(sample.whole_frames))}
-    tiles = [
-        replace(tile, labels=_positives_only(tile, without_negatives), weight=weight, place=_place(tile, numbers))
-        for tile, weight in zip(labelled.tiles(images), sample.weights.values(), strict=True)
-    ]
-    scored = [(tile.name, sorted(tile.labels.items()), tile.digest) for tile in tiles]
-    # Stored metrics of the same tiles without weights are on another scale, and must not join this data's trend.
-    weighting = "weighted" if any(tile.weight != 1 for tile in tiles) else ""
-    version = hashlib.sha256(f"{scored!r}{weighting}".encode()).hexdigest()
+    tiles = labelled.tiles(images)
+    for at, (tile, weight) in enumerate(zip(tiles, sample.weights.values(), strict=True)):
+        labels = _positives_only(tile, without_negatives)
+        tiles[at] = replace(tile, labels=labels, weight=weight, place=_place(tile, numbers))
+    version = _version(tiles)
     sha256 = digest_of(version, [(image.name, image.labels, image.group) for image in labelled.images])
     if spec.gate.slice_floors or spec.dataset.slices:
         sha256 = digest_of(sha256, [image.slices for image in labelled.images])
@@ -72,6 +69,16 @@ def tiles_for(spec: SmokeTestSpec, labelled: LabelledSet | None) -> TileSet:
 
 def scored_sample(spec: SmokeTestSpec, labelled: LabelledSet) -> Sample:
     return everything(labelled.images) if spec.profile == "full" else draw(labelled.images)
+
+
+def _version(tiles: list[Tile]) -> str:
+    """The digest of a printed list. It is printed a tile at a time, since a million would take half a gigabyte."""
+    digest = hashlib.sha256(b"[")
+    for at, tile in enumerate(tiles):
+        digest.update(f"{', ' if at else ''}{(tile.name, sorted(tile.labels.items()), tile.digest)!r}".encode())
+    # Stored metrics of the same tiles without weights are on another scale, and must not join this data's trend.
+    digest.update(b"]weighted" if any(tile.weight != 1 for tile in tiles) else b"]")
+    return digest.hexdigest()
 
 
 def require_synthetic(classes: list[str]) -> None:
@@ -93,7 +100,8 @@ def spread_sample(tiles: Sequence[Tile | LabelledImage], count: int) -> list[int
 
 
 def has_examples(tiles: Sequence[Tile | LabelledImage], name: str, *, label: bool) -> bool:
-    return sum(tile.labels[name] is label for tile in tiles) >= FEWEST_EXAMPLES
+    examples = (tile for tile in tiles if tile.labels[name] is label)
+    return len(list(itertools.islice(examples, FEWEST_EXAMPLES))) == FEWEST_EXAMPLES
 
 
 def scarce_classes(tiles: Sequence[Tile | LabelledImage], classes: list[str]) -> dict[str, str]:

@@ -75,6 +75,14 @@ class _Side:
     log_distances: Floats | None = None
 
     @cached_property
+    def slice_numbers(self) -> dict[str, Indices]:
+        """By column, each tile's place among the table's slices, or -1."""
+        numbers = defaultdict[str, Indices](lambda: np.full(len(self.groups), -1))
+        for number, (each, members) in enumerate(self.scores.table.slices.items()):
+            numbers[each.column][members] = number
+        return dict(numbers)
+
+    @cached_property
     def frames(self) -> Indices:
         return _frames(self.scores.tiles)
 
@@ -131,15 +139,13 @@ def _part(known: _Side, new: _Side, name: Slice | None, members: Indices) -> Fie
 
 def _from_these_slices(known: _Side, present: set[Slice], fewest_tiles: int, fewest_groups: int) -> Indices:
     """The validated tiles of these sites, cameras and so on, by each column that leaves enough of them."""
-    alike = np.ones(len(known.scores.tiles), bool)
-    for column in sorted({each.column for each in present}):
-        fewer = np.zeros_like(alike)
-        for each in present & known.scores.table.slices.keys():
-            fewer[known.scores.table.slices[each]] |= each.column == column
-        fewer &= alike
-        if fewer.sum() >= fewest_tiles and _distinct(known.groups[fewer]) >= fewest_groups:
+    alike = np.arange(len(known.groups))
+    wanted = np.array([*(each in present for each in known.scores.table.slices), False])
+    for numbers in known.slice_numbers.values():
+        fewer = alike[wanted[numbers[alike]]]
+        if len(fewer) >= fewest_tiles and _distinct(known.groups[fewer]) >= fewest_groups:
             alike = fewer
-    return np.flatnonzero(alike)
+    return alike
 
 
 def _distinct(numbers: Indices) -> int:
