@@ -42,27 +42,25 @@ def images() -> None:
             _time(f"`split_leakage`, {profile}, {count}", f"run -f {divided} --start")
 
 
-def _judge(frames: int, *, disputed: bool = True) -> None:
+def _judge(survey: Survey) -> None:
     """Every tile of a survey, with 24 slices, a floor for each site, ten healthy heads and unlabelled tiles."""
-    survey = Survey(frames, 27, 18, SIDE, seed=15)
     unlabelled = {"uri": f"{folder_of(Survey(20, 27, 18, SIDE, seed=16))}/images"}
     dataset = {"uri": f"{folder_of(survey, 'COCO')}/COCO", "tileSize": SIDE, "unlabelled": unlabelled}
     gate = {"sliceFloors": [{"column": "site", "metric": "macro_f1", "min": 0.5}]}
     file, tiles = manifest("judge", dataset, profile="full", gate=gate, baseline={"healthy": HEALTHY}), survey.tiles
     _time(f"The first run, {tiles:,} tiles", f"run -f {file} --start")
     _time(f"A new head and all report files, {tiles:,} tiles", f"run {SECOND} -f {file} {_REPORT_FILES}")
-    if disputed:
-        _time(f"A head that is blocked and disputed, {tiles:,} tiles", f"run {SHIFTED} -f {file}", exit_code=1)
+    _time(f"A head that is blocked and disputed, {tiles:,} tiles", f"run {SHIFTED} -f {file}", exit_code=1)
     _time(f"A weighted sample of {tiles:,} tiles", f"run {SECOND} -f {file} --profile smoke")
 
 
 def judge() -> None:
     for frames in (20, 206):
-        _judge(frames)
+        _judge(Survey(frames, 27, 18, SIDE, seed=15))
 
 
 def million() -> None:
-    _judge(2057, disputed=False)
+    _judge(Survey(2057, 27, 18, SIDE, seed=17, repeats=10))
 
 
 def table() -> None:

@@ -38,6 +38,8 @@ class Survey:
     rows: int
     tile_size: int
     seed: int = 0
+    repeats: int = 1
+    """This many frames in a row are the same picture, which is embedded only once."""
 
     @property
     def tiles(self) -> int:
@@ -51,7 +53,7 @@ class Survey:
         return map(self._frame, range(self.frames))
 
     def _frame(self, number: int) -> Frame:
-        random, defects = np.random.default_rng([self.seed, number]), []
+        random, defects = np.random.default_rng([self.seed, number // self.repeats]), []
         stripes = np.zeros((self.rows, 1, self.columns, SIDE))
         for _ in range(random.poisson(self.columns * self.rows / _TILES_A_DEFECT * 2)):
             kind, first = int(random.integers(len(DEFECTS))), random.integers([self.columns, self.rows])

@@ -20,11 +20,14 @@ the CLS token alone, there may be only that."""
 
 DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 ACTIVATIONS: dict[str, type[nn.Module]] = {"gelu": nn.GELU, "relu": nn.ReLU}
+_TILES_AT_ONCE = 2**14
 
 
 def head_input(embeddings: Embeddings, model: ModelSpec) -> Floats:
     tokens = [*range(model.layers, 1, -1), 0] if "cls" in model.pooling else []
-    joined = embeddings[:, tokens + [1] * ("mean" in model.pooling)].reshape(len(embeddings), -1)
+    vectors = tokens + [1] * ("mean" in model.pooling)
+    # One vector needs no copy, which for a million tiles would take gigabytes.
+    joined = embeddings[:, vectors if len(vectors) > 1 else vectors[0]].reshape(len(embeddings), -1)
     if model.normalize == "l2":
         with np.errstate(all="ignore"):
             return np.asarray(joined / np.maximum(np.linalg.norm(joined, axis=1, keepdims=True), 1e-12))
@@ -88,8 +91,9 @@ class Head:
     @torch.inference_mode()
     def logits(self, embeddings: Embeddings) -> Floats:
         """One column for each of `model.classes`."""
-        features = torch.tensor(self.pooled(embeddings))
-        return np.asarray(self.module(features.to(DTYPES[self.model.precision])).float(), np.float32)
+        parts = np.array_split(embeddings, 1 + len(embeddings) // _TILES_AT_ONCE)
+        features = (torch.tensor(self.pooled(part)).to(DTYPES[self.model.precision]) for part in parts)
+        return np.asarray(torch.cat(list(map(self.module, features))).float(), np.float32)
 
     def probabilities(self, embeddings: Embeddings) -> Floats:
         return outputs.probabilities(self.logits(embeddings), self.model)

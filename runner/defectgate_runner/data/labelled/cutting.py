@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache
 from typing import TypeVar
@@ -19,13 +18,13 @@ from defectgate_runner.data.tiles import Cut
 from defectgate_runner.data.tiling import Grid
 from defectgate_runner.errors import CannotJudge
 from defectgate_runner.progress import Progress
+from defectgate_runner.threads import in_threads
 
 MAX_TILES = 1_000_000
 MIN_AREA = 0.5
 # A crack one pixel wide that crosses half of a 224 px tile covers 0.22% of it.
 _CRACK_COVERAGE, _OTHER_COVERAGE = 0.002, 0.01
 _INVERTED = 0.9
-_THREADS = 8
 _Result = TypeVar("_Result")
 
 
@@ -119,13 +118,9 @@ def _label_codes(coverage: Coverage, pixels: np.ndarray, known: Labels, least: n
 
 
 def _each(work: Callable[[Frame], _Result], frames: list[Frame], progress: Progress) -> Iterator[_Result]:
-    pool = ThreadPoolExecutor(_THREADS)
-    try:
-        for done, result in enumerate(pool.map(work, frames), 1):
-            progress("Reading the frames' annotations", done, len(frames))
-            yield result
-    finally:
-        pool.shutdown(cancel_futures=True)
+    for done, result in enumerate(in_threads(work, frames), 1):
+        progress("Reading the frames' annotations", done, len(frames))
+        yield result
 
 
 def _refuse_too_many(tree: FileTree, tiles: int) -> None:
