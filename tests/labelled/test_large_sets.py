@@ -1,10 +1,15 @@
 """The short cuts that large sets need give what the long way gives."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from defectgate_runner.analysis.sidecar import matching, read_sidecar
+from defectgate_runner.data.labelled import read_labelled
+from defectgate_runner.data.labelled.annotations import sidecars
 from defectgate_runner.data.labelled.annotations.shapes import Shape, Shapes, bitmap
 from defectgate_runner.data.labelled.trees import Folder
 from defectgate_runner.data.tiling import Grid
@@ -14,6 +19,7 @@ from defectgate_runner.progress import silent
 from defectgate_runner.request import RunRequest
 from defectgate_runner.threads import in_threads
 from tests.support.gate import spec_of
+from tests.support.surveys import save
 
 
 @given(st.integers(1, 40), st.integers(1, 40), st.integers(1, 50), st.sampled_from([0, 0.05, 0.5, 1]))
@@ -49,6 +55,31 @@ def test_a_folder_that_was_resolved_before_lets_no_path_out(tmp_path, name, arch
     assert list(tree.look_up(["images/a.png", name])) == ["images/a.png"]
     with pytest.raises(CannotJudge, match="outside"):
         tree.read(name)
+
+
+def test_a_label_file_finds_its_frame_without_trying_those_of_other_flights(tmp_path, monkeypatch):
+    for flight in range(30):
+        save(tmp_path / f"flight{flight}/0001.jpg", np.zeros((32, 32, 3), np.uint8))
+        shape = {"label": "crack", "points": [[0, 0], [9, 9]], "shape_type": "rectangle"}
+        save(tmp_path / f"flight{flight}/0001.json", {"shapes": [shape] * (flight % 2)})
+    tried = Mock(wraps=sidecars.neutral_folders)
+    monkeypatch.setattr(sidecars, "neutral_folders", tried)
+    spec = spec_of(dataset={"uri": ".", "tileSize": 32})
+    images = read_labelled(spec.dataset, ["crack"], RunRequest(spec, tmp_path), tmp_path).images
+    assert {image.frame_path for image in images if image.labels["crack"]} == {
+        f"flight{flight}/0001.jpg" for flight in range(1, 30, 2)
+    }
+    assert tried.call_count <= 2 * 30
+
+
+def test_a_sidecars_row_finds_its_frame_without_trying_those_of_other_flights(tmp_path, monkeypatch):
+    frames = {name: tmp_path / name for name in (f"flight{flight}/images/0001.jpg" for flight in range(30))}
+    save(tmp_path / "positions.csv", "path,lat,lon\n" + "".join(f"{name},{at},8\n" for at, name in enumerate(frames)))
+    tried = Mock(wraps=matching._match)
+    monkeypatch.setattr(matching, "_match", tried)
+    rows = read_sidecar(tmp_path / "positions.csv", frames)
+    assert [rows[name].latitude for name in frames] == list(range(30))
+    assert tried.call_count == 30
 
 
 def test_threads_keep_the_order_and_work_only_a_little_ahead():

@@ -13,10 +13,11 @@ from defectgate_runner.backends.head import Embeddings
 from defectgate_runner.backends.input_keys import Input, InputKeys
 from defectgate_runner.backends.passes import LARGEST_BATCH, Network, Passes, loading_threads
 from defectgate_runner.backends.probing import Prober
-from defectgate_runner.backends.workers import batched, mapped
+from defectgate_runner.backends.workers import batched
 from defectgate_runner.data.probes import PROBE_COUNT
 from defectgate_runner.data.tiles import Loader
 from defectgate_runner.progress import Progress
+from defectgate_runner.threads import mapped
 
 
 class Embedder:

@@ -11,7 +11,8 @@ import torch
 from defectgate_runner.backends.device import is_out_of_memory
 from defectgate_runner.backends.head import Embeddings
 from defectgate_runner.backends.preprocess import Prepared, Preprocessor
-from defectgate_runner.backends.workers import Workers, batched, mapped
+from defectgate_runner.backends.workers import Workers, batched
+from defectgate_runner.threads import mapped
 
 LARGEST_BATCH = 64
 _CPU_BATCH_PIXELS = 2 * 224**2

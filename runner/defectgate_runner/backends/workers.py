@@ -1,15 +1,13 @@
 """Shares the processor's cores among batches."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import TypeVar
 
 import torch
 
 Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class Workers(ThreadPoolExecutor):
@@ -19,21 +17,6 @@ class Workers(ThreadPoolExecutor):
         cores = torch.get_num_threads()
         self.count = max(1, min(cores, batches_at_once))
         super().__init__(self.count, initializer=torch.set_num_threads, initargs=(cores // self.count,))
-
-
-def mapped(pool: Executor, function: Callable[[Item], Result], items: Iterable[Item], ahead: int) -> Iterator[Result]:
-    """Like `pool.map`, but it works only so far ahead of its reader, which bounds the memory."""
-    pending: deque[Future[Result]] = deque()
-    try:
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > ahead:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        for future in pending:
-            future.cancel()
 
 
 def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:

@@ -15,7 +15,6 @@ from defectgate_runner.backends.cache import agree
 from defectgate_runner.backends.head import Head
 from defectgate_runner.backends.protocol import PROBE_BATCHES, Backend, Layers, Outputs, Probes
 from defectgate_runner.backends.split import SplitBackend
-from defectgate_runner.backends.workers import mapped
 from defectgate_runner.data.labelled import LabelledSet
 from defectgate_runner.data.tiles import Loader, Tile
 from defectgate_runner.errors import CannotJudge
@@ -26,6 +25,7 @@ from defectgate_runner.shards.files import data_changed, defer_unchanged
 from defectgate_runner.shards.outputs import Arrays, to_outputs, witness_of
 from defectgate_runner.shards.part import BadPart, Images, Manifest, Pack, Part
 from defectgate_runner.store.blobs import Blobs
+from defectgate_runner.threads import mapped
 
 _PARALLEL_READS = 4
 

@@ -20,20 +20,39 @@ class _Match:
     """Whether every part of the row's path agrees."""
 
 
+class _Endings:
+    """Finds a frame without trying all its namesakes, of which each flight's folder may hold one."""
+
+    def __init__(self, frames: dict[str, Path]) -> None:
+        self._longest: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        self._shorter: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        for image_id, path in frames.items():
+            folders = [_plain(part) for part in path.parent.parts[-_parts_needed(image_id) + 1 :]]
+            for name in {_plain(path.name), _plain(path.stem)}:
+                self._longest[*folders, name].append(image_id)
+                for start in range(1, len(folders) + 1):
+                    self._shorter[*folders[start:], name].append(image_id)
+
+    def has_name(self, parts: list[str]) -> bool:
+        return tuple(parts[-1:]) in self._shorter
+
+    def candidates(self, parts: list[str]) -> list[str]:
+        """The frames that end in these parts, and those in whose own ending these parts end."""
+        endings = (tuple(parts[start:]) for start in range(len(parts)))
+        return [*self._shorter.get(tuple(parts), []), *(each for end in endings for each in self._longest.get(end, []))]
+
+
 def frames_by_line(sheet: Sheet, column: int, folder: Path, frames: dict[str, Path]) -> dict[int, str]:
     """A row's path must be the end of the frame's. Above the frame's folder it may differ, as on another machine."""
-    by_name = defaultdict(list)
-    for image_id, path in frames.items():
-        for name in {_plain(path.name), _plain(path.stem)}:
-            by_name[name].append(image_id)
+    index = _Endings(frames)
     matches: dict[int, _Match] = {}
     named = False
     for line, cell in sheet.cells[column].items():
         parts = [_plain(part) for part in normalised(cell).split("/") if part not in ("", ".", "..")]
-        candidates = by_name.get(parts[-1], []) if parts else []
-        named = named or bool(candidates)
-        fitting = [match for each in candidates if (match := _match(parts, each, frames[each]))]
-        best = [match for match in fitting if match.depth == max(each.depth for each in fitting)]
+        named = named or index.has_name(parts)
+        fitting = [_match(parts, each, frames[each]) for each in index.candidates(parts)]
+        depth = max((match.depth for match in fitting), default=0)
+        best = [match for match in fitting if match.depth == depth]
         if len(best) > 1 or (len(fitting) > 1 and best[0].depth < 0):
             raise sheet.bad_cell(line, column, "Several frames have that name; give its folder too.")
         if best and (best[0].whole or not _is_another_file(folder / normalised(cell), frames[best[0].image_id])):
@@ -45,12 +64,15 @@ def frames_by_line(sheet: Sheet, column: int, folder: Path, frames: dict[str, Pa
     return {line: match.image_id for line, match in matches.items() if match.whole or match.depth == deepest}
 
 
-def _match(parts: list[str], image_id: str, path: Path) -> _Match | None:
+def _match(parts: list[str], image_id: str, path: Path) -> _Match:
     folders = [_plain(part) for part in reversed(path.parent.parts)]
     agreeing = 1 + sum(takewhile(bool, map(eq, parts[-2::-1], folders)))
-    own = len(PurePosixPath(image_id).parts)
-    whole = agreeing == len(parts)
-    return _Match(image_id, agreeing - own, whole) if whole or agreeing >= max(own, 2) else None
+    return _Match(image_id, agreeing - len(PurePosixPath(image_id).parts), whole=agreeing == len(parts))
+
+
+def _parts_needed(image_id: str) -> int:
+    """How many must agree, unless the row's path has fewer."""
+    return max(len(PurePosixPath(image_id).parts), 2)
 
 
 def _is_another_file(listed: Path, frame: Path) -> bool:

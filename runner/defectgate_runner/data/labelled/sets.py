@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -17,6 +16,7 @@ from defectgate_runner.data.labelled.trees import FileTree
 from defectgate_runner.data.tiles import Cut, Sourced, Tile
 from defectgate_runner.errors import CannotJudge
 from defectgate_runner.sources.fetched import Fetched, stamp_of
+from defectgate_runner.threads import in_threads
 
 T = TypeVar("T")
 
@@ -62,8 +62,8 @@ class LabelledSet:
 
     def tiles(self, images: list[LabelledImage]) -> list[Tile]:
         unread = {image.location: image for image in images if image.location not in self.hashed}
-        with ThreadPoolExecutor(_HASHING_THREADS) as pool:
-            self.hashed.update(zip(unread, pool.map(_LocalFile, self.fetch(list(unread.values()))), strict=True))
+        hashed = in_threads(_LocalFile, self.fetch(list(unread.values())), _HASHING_THREADS)
+        self.hashed.update(zip(unread, hashed, strict=True))
         files = [self.hashed[image.location] for image in images]
         cuts: dict[Path, list[Cut]] = {}
         for image, file in zip(images, files, strict=True):

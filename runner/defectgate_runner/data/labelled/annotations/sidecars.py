@@ -60,13 +60,11 @@ def read_sidecars(
     progress: Progress,
 ) -> list[ListedImage]:
     """`parse` gives None for a file of another kind."""
-    by_stem: dict[str, list[str]] = {}
-    for frame in frames:
-        by_stem.setdefault(PurePosixPath(frame).stem, []).append(frame)
+    index = _Frames(frames)
     found: dict[str, tuple[str, Sidecar]] = {}
     for done, (file, sidecar) in enumerate(zip(files, in_threads(parse, files, _THREADS), strict=True), 1):
         progress("Listing the annotations", done, len(files))
-        if sidecar and found.setdefault(frame := _frame_of(tree, file, sidecar, by_stem), (file, sidecar))[0] != file:
+        if sidecar and found.setdefault(frame := index.frame_of(tree, file, sidecar), (file, sidecar))[0] != file:
             raise bad_dataset(f"{tree.describe(file)} and {found[frame][0]} both annotate {frame}", "Keep one of them.")
     names = {marking.name for _, sidecar in found.values() for marking in sidecar.markings}
     vocabulary.account_for(sorted(names), "labels", tree.describe(""), notes)
@@ -94,22 +92,33 @@ def read_sidecars(
     return [listed(frame, *annotation) for frame, annotation in found.items()]
 
 
-def _frame_of(tree: FileTree, file: str, sidecar: Sidecar, by_stem: dict[str, list[str]]) -> str:
-    """The frame with the file's own name, as near to it as there is one; or else the one that it names."""
-    stated, own = normalised(sidecar.image or file), PurePosixPath(file).stem
-    for stem in (own, PurePosixPath(own).stem if own.count(".") else own, PurePosixPath(stated).stem):
-        split = split_in_path(file)
-        frames = [frame for frame in by_stem.get(stem, []) if split is None or split_in_path(frame) in (None, split)]
-        near = [frame for frame in frames if neutral_folders(frame) == neutral_folders(file)]
-        named = [frame for frame in frames if frame == posixpath.normpath(f"{posixpath.dirname(file) or '.'}/{stated}")]
-        if only := next((each for each in (near, named, frames) if len(each) == 1), None):
-            return only[0]
-        if frames:
-            raise bad_dataset(
-                f"{tree.describe(file)} could annotate {frames[0]} or {frames[1]}",
-                "Arrange the annotations in the same folders as the frames.",
-            )
-    raise missing_frame(tree, file)
+class _Frames:
+    """Finds a frame without trying all its namesakes, of which each flight's folder may hold one."""
+
+    def __init__(self, frames: list[str]) -> None:
+        self._by_stem: dict[str, dict[str, None]] = {}
+        self._by_place: dict[tuple[str, ...], list[str]] = {}
+        for frame in frames:
+            stem = PurePosixPath(frame).stem
+            self._by_stem.setdefault(stem, {})[frame] = None
+            self._by_place.setdefault((stem, *neutral_folders(frame)), []).append(frame)
+
+    def frame_of(self, tree: FileTree, file: str, sidecar: Sidecar) -> str:
+        """The frame with the file's own name, as near to it as there is one; or else the one that it names."""
+        stated, own, split = normalised(sidecar.image or file), PurePosixPath(file).stem, split_in_path(file)
+        named = posixpath.normpath(f"{posixpath.dirname(file) or '.'}/{stated}")
+        for stem in (own, PurePosixPath(own).stem, PurePosixPath(stated).stem):
+            near, namesakes = self._by_place.get((stem, *neutral_folders(file)), []), self._by_stem.get(stem, {})
+            for candidates in (near, [named] if named in namesakes else [], namesakes):
+                frames = [frame for frame in candidates if split is None or split_in_path(frame) in (None, split)]
+                if len(frames) == 1:
+                    return frames[0]
+            if frames:
+                raise bad_dataset(
+                    f"{tree.describe(file)} could annotate {frames[0]} or {frames[1]}",
+                    "Arrange the annotations in the same folders as the frames.",
+                )
+        raise missing_frame(tree, file)
 
 
 def missing_frame(tree: FileTree, file: str) -> Exception:
