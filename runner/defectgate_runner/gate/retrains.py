@@ -8,6 +8,7 @@ from defectgate_runner.baseline.identity import Identity, model_digest
 from defectgate_runner.checks.artifact import ARTIFACT, LOADING
 from defectgate_runner.checks.rulebook import Rulebook
 from defectgate_runner.checks.structure import STRUCTURE
+from defectgate_runner.data.tiles import TileSet
 from defectgate_runner.errors import CannotJudge
 from defectgate_runner.evidence.container import provides
 from defectgate_runner.evidence.context import Context
@@ -21,11 +22,15 @@ from defectgate_runner.metrics.scores import Scores
 
 
 @provides("compare")
-def retrains(context: Context, model: Identity, rules: Rulebook, main: Blueprint, candidate: Candidate) -> Retrains:
+def retrains(
+    context: Context, model: Identity, rules: Rulebook, main: Blueprint, tiles: TileSet, candidate: Candidate
+) -> Retrains:
     """One at a time, so that only one other backbone is in memory."""
     declared, like, found = context.spec.baseline.healthy or [], candidate.scored.scores, list[Retrain]()
     accept = context.spec.baseline.accept
     backbone_changes = like.model.trained_blocks or (accept and accept.only and model.is_named(accept.sha256))
+    # The labelled and the unlabelled tiles apart, as shards store them.
+    kinds = [[tile.load for tile in each] for each in (tiles.core, like.tiles[len(tiles.core) :]) if each]
     for relative in declared:
         context.progress("Scoring the healthy retrains", len(found), len(declared))
         own = member_evidence(context, relative, main, {})
@@ -36,7 +41,7 @@ def retrains(context: Context, model: Identity, rules: Rulebook, main: Blueprint
             raise _unusable(
                 relative.uri, "it is only a head, and this model's backbone is not the one it was trained on"
             )
-        logits = own.get(Backend).score([tile.load for tile in like.tiles], "Scoring a healthy retrain").logits
+        logits = np.vstack([own.get(Backend).score(loaders, "Scoring a healthy retrain").logits for loaders in kinds])
         if not np.isfinite(logits).all():
             raise _unusable(relative.uri, "its outputs are not finite")
         own.get(Files).require_unchanged()
