@@ -38,6 +38,10 @@ class Cohort:
         """Later releases are left out, so that slow decay cannot move it."""
         return self.models[: max(FEWEST_MODELS, self.releases.count(0))]
 
+    @cached_property
+    def headlines(self) -> list[dict[str, Floats]]:
+        return [headline(scores) for scores in self.models]
+
     def spread(self, values: Floats) -> tuple[Floats, int]:
         """The standard deviation over the first axis, and its degrees of freedom. A steady drift does not widen it."""
         design = np.vander(self.releases, 2 if len(set(self.releases)) > 2 else 1).astype(np.float64)
@@ -92,13 +96,13 @@ class HealthyRange:
 
     @cached_property
     def centre_metrics(self) -> dict[str, float]:
-        each = [headline(scores) for scores in self.current.centre]
+        each = self.current.headlines[: len(self.current.centre)]
         return {name: float(np.mean([metrics[name] for metrics in each])) for name in each[0]}
 
     @cached_property
     def metric_spread(self) -> dict[str, float]:
         """The standard deviation of each AP and F1 between retrains."""
-        each = [headline(scores) for scores in self.spread_from.models]
+        each = self.spread_from.headlines
         deviations, _ = self.spread_from.spread(np.array([list(metrics.values()) for metrics in each]))
         return dict(zip(each[0], deviations.tolist(), strict=True))
 
@@ -166,12 +170,14 @@ def _relative_to_threshold(scores: Scores) -> Floats:
 
 def _rank_distances(models: list[Scores], centre: list[Scores]) -> Floats:
     """Models by classes: one minus the mean rank correlation with the centre's other models."""
-    ranks = {id(each): np.array([_unit_ranks(column) for column in each.confidences.T]) for each in (*models, *centre)}
-    correlations = [
-        np.mean([(ranks[id(each)] * ranks[id(other)]).sum(axis=1) for other in centre if other is not each], axis=0)
-        for each in models
-    ]
-    return np.subtract(1, correlations)
+
+    def correlations(at: int) -> list[np.floating]:
+        distinct = {id(each): each for each in (*models, *centre)}
+        ranks = {key: _unit_ranks(each.confidences[:, at]) for key, each in distinct.items()}
+        others = list(map(id, centre))
+        return [np.mean([ranks[own] @ ranks[other] for other in others if other != own]) for own in map(id, models)]
+
+    return np.subtract(1, np.column_stack([correlations(at) for at in range(len(models[0].classes))]))
 
 
 def _unit_ranks(values: Floats) -> Floats:
