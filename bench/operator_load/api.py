@@ -12,14 +12,14 @@ import aiohttp
 from prometheus_client.parser import text_string_to_metric_families
 from prometheus_client.samples import Sample
 
-from defectgate_operator.kube.client import EVENTS, JOBS, LEDGERS, PODS, TESTS, Kind
+from defectgate_operator.kube.client import EVENTS, JOBS, LEDGERS, NAMESPACES, PODS, POLICIES, TESTS, Kind
 from defectgate_operator.kube.manifests import Json
 from tests.cluster.rig import settings
 from tests.cluster.rig.node import Node
 
 NAMESPACE = "load"
 
-_COUNTED = {kind.plural for kind in (EVENTS, JOBS, LEDGERS, PODS, TESTS)}
+_COUNTED = {kind.plural for kind in (EVENTS, JOBS, LEDGERS, NAMESPACES, PODS, POLICIES, TESTS)}
 
 
 class Api:
@@ -63,9 +63,6 @@ class Api:
             if sample.labels["resource"] in _COUNTED and sample.labels["verb"] != "WATCH":
                 counts[sample.labels["verb"], sample.labels["resource"]] += int(sample.value)
         return counts
-
-    async def cpu_seconds(self) -> float:
-        return sum(sample.value for sample in await self._samples("process_cpu_seconds_total"))
 
     async def _samples(self, metric: str) -> Sequence[Sample]:
         async with self._session.get("/metrics") as response:

@@ -1,6 +1,7 @@
 """Many tests at once, then the operator at rest, then its restart."""
 
 import asyncio
+import os
 import time
 from collections import Counter
 
@@ -24,13 +25,14 @@ async def measure(api: Api, node: Node, contender: Contender, count: int, models
     async with asyncio.TaskGroup() as group, watching(api, Kubelet(api, group).see) as seen:
         with running(contender, node) as process:
             await _judge(api, seen, range(1), models)
-            before, cpu, server_cpu = await api.requests(), process.cpu_seconds(), await api.cpu_seconds()
+            sharing = {name: Process(node.pid(name)) for name in ("kube-apiserver", "etcd", "kube-controller-manager")}
+            sharing |= {"operator": process, "benchmark": Process(os.getpid())}
+            before, cpu = await api.requests(), {name: each.cpu_seconds() for name, each in sharing.items()}
             seconds = await _judge(api, seen, range(1, count + 1), models)
-            figures = {"seconds until all have passed": f"{seconds:.1f}"}
+            figures = {"seconds until all have passed": f"{seconds:.1f}", "CPU seconds": _used(sharing, cpu)}
             requests = await _settled(api) - before
             figures |= {
-                "operator's CPU seconds": f"{process.cpu_seconds() - cpu:.1f}",
-                "API server's CPU seconds": f"{await api.cpu_seconds() - server_cpu:.1f}",
+                "CPU seconds until Kubernetes is at rest": _used(sharing, cpu),
                 "writes by all clients": _breakdown(requests, writes(requests), "POST", "PUT", "PATCH", "DELETE"),
                 "reads by all clients": _breakdown(requests, requests.total() - writes(requests), "GET", "LIST"),
             }
@@ -66,6 +68,11 @@ async def _settled(api: Api) -> Counter[tuple[str, str]]:
             await asyncio.sleep(2)
             earlier, latest = latest, await api.requests()
     return latest
+
+
+def _used(processes: dict[str, Process], earlier: dict[str, float]) -> str:
+    used = {name: process.cpu_seconds() - earlier[name] for name, process in processes.items()}
+    return f"{sum(used.values()):.1f} ({', '.join(f'{name} {seconds:.1f}' for name, seconds in used.items())})"
 
 
 def _breakdown(requests: Counter[tuple[str, str]], total: int, *verbs: str) -> str:

@@ -1,6 +1,7 @@
 """Puts the operator together, and runs it until it is told to stop or any part of it ends."""
 
 import asyncio
+import gc
 import logging
 import signal
 from collections.abc import Awaitable, Callable, Coroutine
@@ -13,6 +14,7 @@ import kopf
 from defectgate_operator.admission.publisher import Publisher
 from defectgate_operator.admission.survey import Survey
 from defectgate_operator.config import Config
+from defectgate_operator.controller.burst import Burst
 from defectgate_operator.controller.reconciler import Reconciler
 from defectgate_operator.controller.resync import Resync, wait_until_listable
 from defectgate_operator.controller.run_slots import RunSlots
@@ -31,6 +33,7 @@ from defectgate_operator.policy.watched import WatchedPolicies
 
 _WORKERS = 32
 _LEDGER_WRITERS = 4
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 10_000
 # Time for a receiver's answer and the write that follows it, within the pod's grace period.
 _FINISHING_SECONDS = TIMEOUT_SECONDS + 2
 
@@ -44,6 +47,9 @@ def configure_logs(*, as_json: bool) -> None:
 
 async def serve(config: Config, port: int, candidate: Candidate | None) -> None:
     """Stands by until it is elected, and only then reads the cluster: a takeover is the same as a restart."""
+    # By default the collector walks the imported modules, and each half-parsed object, again and again.
+    gc.freeze()
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
@@ -79,8 +85,9 @@ async def _lead(config: Config, leadership: Leadership, endpoints: Endpoints) ->
         queue = WorkQueue("test")
         slots = RunSlots(config.max_concurrent_runs, queue.wake)
         ledgers = Ledgers(kube)
-        cache = ClusterCache(kube, queue.wake)
-        reconciler = Reconciler(kube, config, slots, ledgers, cache, queue.wake, queue.is_behind)
+        burst = Burst(queue.wake, queue.is_behind)
+        cache = ClusterCache(kube, queue.wake, burst.run_changed)
+        reconciler = Reconciler(kube, config, slots, ledgers, cache, burst, queue.wake)
         resync = Resync(cache, config, queue, reconciler, ledgers)
         dispatcher = Dispatcher(ledgers, config.receivers, Path(config.receiver_credentials), leadership)
         publisher = Publisher(kube, ledgers, WatchedPolicies(cache, config))
@@ -104,7 +111,7 @@ async def _lead(config: Config, leadership: Leadership, endpoints: Endpoints) ->
         endpoints.report_on(page, resync)
 
         async def run_parts() -> None:
-            parts = [resync.run(), dispatcher.run(), page.keep_rendering(), admit()]
+            parts = [resync.run(burst), burst.keep_releasing(), dispatcher.run(), page.keep_rendering(), admit()]
             parts += [*(work() for _ in range(_WORKERS)), *(ledgers.keep_writing() for _ in range(_LEDGER_WRITERS))]
             async with asyncio.TaskGroup() as group:
                 for part in parts:

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from defectgate_operator.controller.burst import Burst
 from defectgate_operator.controller.reconciler import Reconciler
 from defectgate_operator.controller.resync import Resync
 from defectgate_operator.controller.run_slots import RunSlots
@@ -126,10 +127,9 @@ class Operator:
     def __init__(self, api, config):
         self._api, self.woken, self.is_behind = api, [], False
         self.slots, self.ledgers = RunSlots(config.max_concurrent_runs, self.woken.append), Ledgers(api)
-        self.cache = ClusterCache(api, self.woken.append)
-        self._reconciler = Reconciler(
-            api, config, self.slots, self.ledgers, self.cache, self.woken.append, lambda: self.is_behind
-        )
+        self.burst = Burst(self.woken.append, lambda: self.is_behind)
+        self.cache = ClusterCache(api, self.woken.append, self.burst.run_changed)
+        self._reconciler = Reconciler(api, config, self.slots, self.ledgers, self.cache, self.burst, self.woken.append)
         self.lister = Resync(self.cache, config, WorkQueue("test"), self._reconciler, self.ledgers)
         self._page = MetricsPage(self.ledgers, list)
         self.resync()
@@ -162,3 +162,9 @@ class Operator:
         except ApiError:
             return False
         return True
+
+    def turns_together(self, keys):
+        async def together():
+            await asyncio.gather(*map(self._reconciler.reconcile, keys))
+
+        asyncio.run(together())

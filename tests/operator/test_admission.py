@@ -17,7 +17,7 @@ from defectgate_operator.admission.survey import Survey
 from defectgate_operator.kube.client import LEDGERS, NAMESPACES, PODS, POLICIES, TESTS, ApiError
 from defectgate_operator.kube.manifests import Key, merged
 from defectgate_operator.ledger.checkpoints import MAX_OF_A_KIND
-from defectgate_operator.ledger.ledgers import LedgerCopy
+from defectgate_operator.ledger.copies import LedgerCopy
 from defectgate_operator.ledger.totals import recorded
 from defectgate_operator.policy.watched import WatchedPolicies
 from tests.operator.scene import DIGEST, POLICY, START, config
@@ -93,7 +93,7 @@ def test_a_released_checkpoint_outlasts_any_number_of_failures_and_branches():
     kinds = [("FAIL", "release"), ("PASS", "branch"), ("FAIL", "branch")]
     flood = [run(n, *kinds[n % 3], digest=f"{n:064x}") for n in range(1, 3 * MAX_OF_A_KIND + 10)]
     kept = ledger(run(0, "PASS"), *flood)
-    assert (standing(kept), len(kept.checkpoints)) == ("passed", 3 * MAX_OF_A_KIND + 1)
+    assert (standing(kept), len(kept.checkpoints())) == ("passed", 3 * MAX_OF_A_KIND + 1)
 
 
 def test_the_passes_in_a_ledger_of_the_last_release_count_and_are_carried_on():

@@ -12,7 +12,7 @@ from defectgate_api.verdict import Verdict
 from defectgate_api.waiver import Waiver
 from defectgate_operator.controller.schedule import Schedule
 from defectgate_operator.kube.manifests import Key
-from defectgate_operator.ledger.ledgers import LedgerCopy
+from defectgate_operator.ledger.copies import LedgerCopy
 from defectgate_operator.ledger.totals import MAX_COUNTED, MAX_RECENT, recorded
 from defectgate_operator.monitoring import page
 from defectgate_operator.monitoring.collectors import OperatorState
@@ -41,7 +41,7 @@ def ledger_of(*entries):
 
 def scrape(ledger, channel="main", waivers=(), due=dict):
     spec = LedgerSpec(model_name="m", channel=channel, waivers=waivers)
-    ledgers = SimpleNamespace(copies={KEY: LedgerCopy(spec, ledger.triggers, ledger.notices)})
+    ledgers = SimpleNamespace(copies={KEY: LedgerCopy.of(spec, ledger)})
     return scraped(MetricsPage(ledgers, lambda: [OperatorState(ledgers.copies, due(), {}, {}, [])]))
 
 
@@ -132,7 +132,7 @@ def test_a_report_that_the_store_did_not_take_shows_in_the_status_and_the_metric
 
 def test_only_a_ledger_that_has_changed_is_rendered_again():
     def copy(name, result):
-        return LedgerCopy(LedgerSpec(model_name=name, channel="main"), ledger_of(entry(1, result)).triggers)
+        return LedgerCopy.of(LedgerSpec(model_name=name, channel="main"), ledger_of(entry(1, result)))
 
     ledgers = SimpleNamespace(copies={Key("ml", name): copy(name, "PASS") for name in "abc"})
     metrics = MetricsPage(ledgers, list)

@@ -13,6 +13,7 @@ from defectgate_operator.notify import dispatcher
 from defectgate_operator.notify.dispatcher import GIVE_UP_AFTER, Dispatcher
 from tests.operator.fake_api import FakeApi
 from tests.operator.scene import Scene, answer_to
+from tests.operator.world import World
 from tests.support.inboxes import HttpInbox
 
 KEY = Key("ml", "defect-head.main")
@@ -56,6 +57,36 @@ def test_an_unused_ledger_is_kept_while_a_waiver_is_in_force(expires, kept):
     ledgers = Ledgers(kube)
     asyncio.run(ledgers.resync(None, (), 1, NOW))
     assert (kube.ledger is not None, KEY in ledgers.copies) == (kept, kept)
+
+
+def test_a_restart_reads_its_ledgers_from_one_list():
+    world = World()
+    world.judge()
+    world.api.calls.clear()
+    world.restart()
+    assert (world.operator.metric("runs_total", result="PASS"), world.api.calls["get", LEDGERS]) == ([1], 0)
+
+
+def test_a_list_that_began_before_a_verdict_does_not_undo_it():
+    scene, api = Scene(), FakeApi(lambda: NOW)
+    scene.step()
+    scene.runner_ends(answer_to(scene.order, "PASS"))
+    scene.step()
+    first, ledgers, listed_now = scene.decision.record, Ledgers(api), api.list
+    second = first.model_copy(update={"entry": first.entry.model_copy(update={"run_id": "second"})})
+
+    async def listed_late(*arguments, **selectors):
+        found = await listed_now(*arguments, **selectors)
+        await ledgers.record("ml", second)
+        return found
+
+    async def run():
+        await ledgers.record("ml", first)
+        api.list = listed_late
+        await ledgers.resync(None, [KEY], 86400, NOW)
+
+    asyncio.run(run())
+    assert ledgers.copies[KEY].totals()["release"].runs == {"PASS": 2}
 
 
 @pytest.fixture

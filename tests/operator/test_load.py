@@ -2,7 +2,10 @@
 
 import asyncio
 
-from defectgate_operator.kube.client import EVENTS, POLICIES, TESTS
+from defectgate_operator.controller import burst
+from defectgate_operator.kube.client import EVENTS, JOBS, LEDGERS, PODS, POLICIES, TESTS, ApiError
+from defectgate_operator.kube.shared_call import SharedCall
+from defectgate_operator.kube.smoke_tests import read_status
 from defectgate_operator.kube.work_queue import WorkQueue
 from tests.operator.world import KEY, World
 
@@ -45,12 +48,93 @@ def test_the_queue_is_behind_only_when_no_worker_is_free():
     assert asyncio.run(run()) == [False, True]
 
 
+def test_the_queue_is_not_behind_before_its_workers_start():
+    queue = WorkQueue("test")
+    queue.wake(KEY)
+    assert not queue.is_behind()
+
+
 def test_tests_share_a_list_of_policies_but_not_one_that_began_before_they_asked():
     world = World()
     world.api.calls.clear()
 
+    async def read(once_a_list_has_begun):
+        while once_a_list_has_begun and not world.api.calls["list", POLICIES]:
+            await asyncio.sleep(0)
+        await world.operator.cache.read_policies("ml")
+
     async def run():
-        await asyncio.gather(*(world.operator.cache.read_policies("ml") for _ in range(10)))
+        await asyncio.gather(*(read(late) for late in (False, True) for _ in range(5)))
 
     asyncio.run(run())
     assert world.api.calls["list", POLICIES] == 2
+
+
+def test_a_call_that_failed_counts_for_none_of_those_who_waited():
+    outcomes = [None, ApiError(503, "busy")]
+
+    async def call(_):
+        if failure := outcomes.pop():
+            raise failure
+
+    async def run():
+        shared = SharedCall(call)
+        return await asyncio.gather(*(shared("ml") for _ in range(3)), return_exceptions=True)
+
+    assert ([bool(each) for each in asyncio.run(run())], outcomes) == ([True, False, False], [])
+
+
+def answered_in_a_burst(count):
+    world = World()
+    world.operator.is_behind = True
+    keys = [KEY, *(KEY._replace(name=f"test-{number}") for number in range(1, count))]
+    for key in keys[1:]:
+        world.api.store(TESTS, {"metadata": key._asdict(), "spec": world.test["spec"]})
+    for key in keys:
+        world.catch_up(key)
+    world.runners(end=True)
+    world.operator.woken.clear()
+    world.operator.hear(JOBS, PODS)
+    world.api.calls.clear()
+    return world
+
+
+def test_verdicts_that_come_in_a_burst_share_one_write_of_their_ledger():
+    world = answered_in_a_burst(5)
+    assert world.operator.woken == []
+    world.operator.burst.release(0.1)
+    world.turns_together(world.operator.woken)
+    (ledger,) = world.api.of(LEDGERS)
+    assert [test["status"]["phase"] for test in world.api.of(TESTS)] == ["Passed"] * 5
+    assert (ledger["status"]["triggers"]["release"]["runs"], world.api.calls["put", LEDGERS]) == ({"PASS": 5}, 1)
+
+
+def test_a_crash_loses_no_verdict_that_waits_for_its_batch():
+    world = answered_in_a_burst(1)
+    world.turn()
+    assert world.test["status"]["phase"] == "Pending"
+    world.restart()
+    world.turn()
+    world.assert_judged_once()
+
+
+def test_a_batch_is_released_although_tests_never_stop_coming(monkeypatch):
+    monkeypatch.setattr(burst, "_TICK_SECONDS", 0)
+    status, woken = read_status(running_while_behind().test), []
+
+    async def run():
+        crowd = burst.Burst(woken.append, lambda: True)
+        releasing = asyncio.create_task(crowd.keep_releasing())
+        for number in range(500):
+            key = KEY._replace(name=str(number))
+            crowd.note(key, status.model_copy(update={"ledger": f"model-{number % 50}"}))
+            crowd.run_changed(key)
+            if number % 10 == 0:
+                await asyncio.sleep(0)
+        assert {str(number) for number in range(300)} <= {key.name for key in woken}
+        for _ in range(2):
+            await asyncio.sleep(0)
+        releasing.cancel()
+
+    asyncio.run(run())
+    assert len(woken) == 500

@@ -139,6 +139,7 @@ HAPPENINGS = {
     "runners end": lambda world: world.runners(end=True),
     "restart": World.restart,
     "fall behind": lambda world: setattr(world.operator, "is_behind", True),
+    "batches go": lambda world: world.operator.burst.release(1),
     "resync": lambda world: world.operator.resync(),
     **{f"one {kind.plural} event": lambda world, kind=kind: world.operator.hear(kind, events=1) for kind in WATCHES},
     **{f"all {kind.plural} events": lambda world, kind=kind: world.operator.hear(kind) for kind in WATCHES},
@@ -160,7 +161,7 @@ def stories(happenings):
 def play(story):
     """Checks each status that was ever stored, after the watches have caught up and the last run has ended."""
     world, states = World(), []
-    for name, then_turn in [*story, *[("resync", True), ("runners end", True)] * 4]:
+    for name, then_turn in [*story, *[("resync", True), ("batches go", True), ("runners end", True)] * 4]:
         (HAPPENINGS | EDITS)[name](world)
         if then_turn:
             world.turn(1)

@@ -50,11 +50,16 @@ class World:
         with mock.patch.object(reconciler, "current_time", return_value=self.now):
             return self.operator.turn(key)
 
+    def turns_together(self, keys):
+        with mock.patch.object(reconciler, "current_time", return_value=self.now):
+            self.operator.turns_together(keys)
+
     def catch_up(self, key=KEY):
         """Lets the operator hear everything and do what is due."""
         for _ in range(2):
             self.operator.retry_ledgers()
             self.operator.hear(*WATCHES)
+            self.operator.burst.release(1)
             self.turn(1, key)
 
     def judge(self, result=None, key=KEY):

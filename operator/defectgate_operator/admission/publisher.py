@@ -3,7 +3,6 @@
 import asyncio
 from collections import defaultdict
 from datetime import datetime
-from functools import partial
 
 from defectgate_api.ledger import LedgerSpec
 from defectgate_operator.admission.conditions import Messages, messages_for, messages_in, status_with
@@ -11,7 +10,9 @@ from defectgate_operator.admission.standing import ModelStanding, model_standing
 from defectgate_operator.clock import current_time
 from defectgate_operator.kube.client import NAMESPACES, ApiError, Kube
 from defectgate_operator.kube.manifests import Json, Key
+from defectgate_operator.kube.shared_call import SharedCall
 from defectgate_operator.kube.work_queue import WorkQueue
+from defectgate_operator.ledger.copies import LedgerCopy
 from defectgate_operator.ledger.ledgers import Ledgers
 from defectgate_operator.policy.watched import WatchedPolicies
 
@@ -26,8 +27,9 @@ class Publisher:
         self._ledgers = ledgers
         self._policies = policies
         self._queue = WorkQueue("namespace")
-        self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._policy_digests: defaultdict[str, dict[tuple[str, str], str | None]] = defaultdict(dict)
+        self._shared_update = SharedCall(self._update, rest=3)
+        self._sources: dict[str, dict[str, list[LedgerCopy]]] = {}
+        """The ledgers that each model's standing was worked out from, under the policies now in force."""
         self._published: dict[str, Messages] = {}
         self.models: dict[str, dict[str, ModelStanding]] = {}
         """By namespace, and then by model."""
@@ -49,26 +51,29 @@ class Publisher:
 
     async def publish(self, namespace: str) -> datetime | None:
         """Returns when the next waiver ends."""
-        async with self._locks[namespace]:
-            models = self.models[namespace] = self._standings(namespace)
-            if (messages := messages_for(models)) != self._published.get(namespace):
-                # A write may take effect although no answer comes.
-                self._published.pop(namespace, None)
-                await self._write(namespace, messages)
-                self._published[namespace] = messages
-            if not models:
-                for each in (self.models, self._published, self._policy_digests):
-                    each.pop(namespace, None)
-        return min((until for model in models.values() for until in model.waived_until.values()), default=None)
+        await self._shared_update(namespace)
+        models = self.models.get(namespace, {}).values()
+        return min((until for model in models for until in model.waived_until.values()), default=None)
 
     async def publish_verdict(self, namespace: str) -> None:
         """A workload may follow the moment that its test shows a pass, so the API server must know first."""
         try:
-            await self.publish(namespace)
+            await self._shared_update(namespace)
         except ApiError as error:
             # The queue has been woken too, and goes on trying.
             if not error.is_refusal:
                 raise
+
+    async def _update(self, namespace: str) -> None:
+        models = self.models[namespace] = self._standings(namespace)
+        if (messages := messages_for(models)) != self._published.get(namespace):
+            # A write may take effect although no answer comes.
+            self._published.pop(namespace, None)
+            await self._write(namespace, messages)
+            self._published[namespace] = messages
+        if not models:
+            for each in (self.models, self._published, self._sources):
+                each.pop(namespace, None)
 
     async def _write(self, name: str, messages: Messages) -> None:
         namespace = await self._kube.get(NAMESPACES, Key("", name))
@@ -80,17 +85,21 @@ class Publisher:
         for key, ledger in self._ledgers.copies.items():
             if key.namespace == namespace:
                 by_model[ledger.spec.model_name].append(ledger)
-        policy_of, now = partial(self._policy_digest, namespace), current_time()
-        return {model: model_standing(ledgers, policy_of, now) for model, ledgers in by_model.items()}
 
-    def _policy_digest(self, namespace: str, ledger: LedgerSpec) -> str | None:
-        known, name = self._policy_digests[namespace], (ledger.model_name, ledger.channel)
-        if name not in known:
-            known[name] = self._policies.sha256(namespace, *name)
-        return known[name]
+        def policy_of(ledger: LedgerSpec) -> str | None:
+            return self._policies.sha256(namespace, ledger.model_name, ledger.channel)
+
+        standings, sources, now = {}, self._sources.get(namespace, {}), current_time()
+        for model, ledgers in by_model.items():
+            earlier = self.models[namespace][model] if sources.get(model) == ledgers else None
+            standings[model] = (
+                earlier if earlier and not earlier.waived_until else model_standing(ledgers, policy_of, now)
+            )
+        self._sources[namespace] = by_model
+        return standings
 
     def _policy_changed(self, namespace: str) -> None:
-        self._policy_digests.pop(namespace, None)
+        self._sources.pop(namespace, None)
         self._wake(namespace)
 
     def _wake(self, namespace: str) -> None:

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Literal
 
 from defectgate_api.ledger import CheckpointVerdict, LedgerEntry, LedgerSpec
-from defectgate_operator.ledger.ledgers import LedgerCopy
+from defectgate_operator.ledger.copies import LedgerCopy
 
 Standing = Literal["passed", "failed", "outdated"]
 """Outdated is a pass that was not under the policy in force."""
@@ -27,7 +27,7 @@ def model_standing(
     ledgers: Sequence[LedgerCopy], policy_of: Callable[[LedgerSpec], str | None], now: datetime
 ) -> ModelStanding:
     """A workload names no channel, so the ledgers of all of a model's channels are read as one."""
-    verdicts = [(verdict, ledger.spec) for ledger in ledgers for verdict in ledger.checkpoints]
+    verdicts = [(verdict, ledger.spec) for ledger in ledgers for verdict in ledger.checkpoints()]
     released = {verdict.checkpoint_sha256 for verdict, _ in verdicts if verdict.trigger != "branch"}
     # Times are in whole seconds, and of two verdicts in one second the failure holds.
     verdicts.sort(key=lambda pair: (pair[0].time, pair[0].gate_result == "FAIL"), reverse=True)
@@ -50,10 +50,12 @@ def model_standing(
 
 def _waived(ledger: LedgerCopy, now: datetime) -> Iterator[tuple[str, datetime]]:
     """A waiver may name the whole model, and a workload names only its checkpoint."""
+    if not ledger.spec.waivers:
+        return
     # The latest runs too, since one that ended in an Error has no place among the verdicts.
     judged: list[CheckpointVerdict | LedgerEntry] = [
-        *ledger.checkpoints,
-        *(totals.latest for totals in ledger.totals.values()),
+        *ledger.checkpoints(),
+        *(totals.latest for totals in ledger.totals().values()),
     ]
     for waiver in ledger.spec.waivers:
         if waiver.in_force(now):

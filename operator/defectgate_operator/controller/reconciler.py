@@ -13,6 +13,7 @@ from datetime import datetime
 from defectgate_api.status import SmokeTestStatus
 from defectgate_operator.clock import current_time
 from defectgate_operator.config import Config
+from defectgate_operator.controller.burst import Burst
 from defectgate_operator.controller.decision.attempts import Decision
 from defectgate_operator.controller.decision.decide import decide, effective_spec_of
 from defectgate_operator.controller.decision.staleness import needs_fresh_look, needs_fresh_policies
@@ -44,15 +45,14 @@ class Reconciler:
         slots: RunSlots,
         ledgers: Ledgers,
         cache: ClusterCache,
+        burst: Burst,
         wake: Callable[[Key], None],
-        is_behind: Callable[[], bool],
     ) -> None:
-        """`is_behind` says whether tests are waiting for a worker."""
         self._kube = kube
-        self._is_behind = is_behind
         self._config = config
         self._slots = slots
         self._cache = cache
+        self._burst = burst
         self._records = RecordKeeper(ledgers, wake)
         self._events = EventRecorder(kube)
         self._warnings = StartWarnings(kube)
@@ -61,6 +61,8 @@ class Reconciler:
 
     async def reconcile(self, key: Key) -> datetime | None:
         """Returns when the test next needs attention, if nothing changes before."""
+        if self._burst.holds(key):
+            return None
         # Taken first, so that a deadline is never judged on what was seen before it passed.
         now = current_time()
         try:
@@ -97,6 +99,7 @@ class Reconciler:
     def _settle(self, key: Key, status: SmokeTestStatus | None, now: datetime) -> None:
         self._slots.settle(key, status, now)
         self._records.note(key, status)
+        self._burst.note(key, status)
         self.schedule.note(key, status)
 
     async def _step(self, observed: Observed, now: datetime, *, fresh: bool) -> datetime | None:
@@ -128,7 +131,7 @@ class Reconciler:
             observed, status = await self._save(observed, decision, now), decision.status
             observed = await self._create(observed, decision.create, decided)
             decision = decided(observed)
-        if self._is_behind() and not spent and (later := can_wait_until(status, decision, now)):
+        if self._burst.is_on() and not spent and (later := can_wait_until(status, decision, now)):
             return later
         observed = await self._save(observed, decision, now)
         await self._events.announce(observed.test, decision.status, now)

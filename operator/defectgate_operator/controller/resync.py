@@ -8,6 +8,7 @@ from itertools import product
 
 from defectgate_operator.clock import current_time
 from defectgate_operator.config import Config
+from defectgate_operator.controller.burst import Burst
 from defectgate_operator.controller.reconciler import Reconciler
 from defectgate_operator.kube.cache import ClusterCache
 from defectgate_operator.kube.client import JOBS, LEDGERS, PODS, POLICIES, TESTS, ApiError, Kind, Kube
@@ -59,7 +60,7 @@ class Resync:
         self.reachable: dict[str, bool] = {}
         """Whether the last list of each of the settings' namespaces succeeded."""
 
-    async def run(self) -> None:
+    async def run(self, burst: Burst) -> None:
         while True:
             pause = self._config.resync_seconds
             try:
@@ -68,6 +69,10 @@ class Resync:
                 logger.warning("The tests, policies and ledgers could not be listed: %s", error)
                 pause = min(pause, max(2, int(error.retry_after)))
             await asyncio.sleep(pause)
+            # In a burst a list costs the most and tells the least. A watch that has stalled soon ends the burst.
+            put_off_until = time.monotonic() + pause
+            while burst.is_on() and time.monotonic() < put_off_until:
+                await asyncio.sleep(1)
 
     async def list_everything(self) -> None:
         for namespace in self._config.namespaces or (None,):

@@ -1,35 +1,32 @@
 """The operator's copy of the tests, policies, Jobs and pods. It may lag, but never behind its own writes."""
 
-import asyncio
-import itertools
-from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
 
 from defectgate_api import names
 from defectgate_operator.kube.client import JOBS, PODS, POLICIES, TESTS, Kind, Kube
-from defectgate_operator.kube.manifests import Json, Key, dig, is_owned_by
+from defectgate_operator.kube.manifests import Json, Key, dig, is_owned_by, without_field_managers
 from defectgate_operator.kube.object_store import ObjectStore, Versions
 from defectgate_operator.kube.observed import Observed
+from defectgate_operator.kube.shared_call import SharedCall
 from defectgate_operator.kube.smoke_tests import read_status
 
 _JOB_FIELDS = ("suspend", "completions", "parallelism")
 
 
 class ClusterCache:
-    def __init__(self, kube: Kube, wake: Callable[[Key], None]) -> None:
-        """`wake` is told of each test for which a watch or a list has shown a change."""
+    def __init__(self, kube: Kube, wake: Callable[[Key], None], run_changed: Callable[[Key], None]) -> None:
+        """`wake` is told of each test that a watch or a list shows changed, and `run_changed` if its Job or pod has."""
         self._kube = kube
         self._wake = wake
+        self._run_changed = run_changed
         self._stores = {
-            TESTS: ObjectStore(Key.of, _without_field_managers),
-            POLICIES: ObjectStore(_namespace, _without_field_managers),
+            TESTS: ObjectStore(Key.of, without_field_managers),
+            POLICIES: ObjectStore(_namespace, without_field_managers),
             JOBS: ObjectStore(_owner, _trimmed_job),
             PODS: ObjectStore(_owner, _trimmed_pod),
         }
         self._invalid: set[Key] = set()
-        self._ticks = itertools.count()
-        self._policies_listed: dict[str | None, int] = {}
-        self._policy_locks: defaultdict[str | None, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self.read_policies = SharedCall(self._list_policies)
         self.policy_listeners: list[Callable[[str], None]] = []
         """Each is told the namespace in which a policy was added, changed or deleted."""
 
@@ -43,16 +40,6 @@ class ClusterCache:
 
     def policies(self, namespace: str) -> list[Json]:
         return self._stores[POLICIES].group(Key(namespace, ""))
-
-    async def read_policies(self, namespace: str | None) -> None:
-        """Callers that wait together share one list, which began after each of them asked."""
-        asked = next(self._ticks)
-        async with self._policy_locks[namespace]:
-            if self._policies_listed.get(namespace, -1) < asked:
-                began = next(self._ticks)
-                async for _ in self.relist(POLICIES, namespace):
-                    pass
-                self._policies_listed[namespace] = began
 
     def invalidate(self, key: Key) -> None:
         self._invalid.add(key)
@@ -116,8 +103,14 @@ class ClusterCache:
                 self._wake(each)
             for listener in self.policy_listeners:
                 listener(group.namespace)
-        elif test := group if kind == TESTS else self._stores[TESTS].locate(group.name):
-            self._wake(test)
+        elif kind == TESTS:
+            self._wake(group)
+        elif test := self._stores[TESTS].locate(group.name):
+            self._run_changed(test)
+
+    async def _list_policies(self, namespace: str | None) -> None:
+        async for _ in self.relist(POLICIES, namespace):
+            pass
 
     async def _owned(self, kind: Kind, owner: Key) -> list[Json]:
         store = self._stores[kind]
@@ -143,15 +136,10 @@ def _owner(manifest: Json) -> Key:
     return Key(manifest["metadata"]["namespace"], dig(manifest, "metadata", "labels", names.OWNER_LABEL) or "")
 
 
-def _without_field_managers(manifest: Json) -> Json:
-    # An update that leaves them out does not change them.
-    return manifest | {"metadata": {key: each for key, each in manifest["metadata"].items() if key != "managedFields"}}
-
-
 def _trimmed_job(job: Json) -> Json:
-    return _without_field_managers(job) | {"spec": {key: job["spec"].get(key) for key in _JOB_FIELDS}}
+    return without_field_managers(job) | {"spec": {key: job["spec"].get(key) for key in _JOB_FIELDS}}
 
 
 def _trimmed_pod(pod: Json) -> Json:
     containers = [{"name": container["name"]} for container in pod["spec"]["containers"]]
-    return _without_field_managers(pod) | {"spec": {"nodeName": pod["spec"].get("nodeName"), "containers": containers}}
+    return without_field_managers(pod) | {"spec": {"nodeName": pod["spec"].get("nodeName"), "containers": containers}}

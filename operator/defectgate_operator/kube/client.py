@@ -11,7 +11,7 @@ import aiohttp
 from kubernetes.aio import client, config
 
 from defectgate_api import names
-from defectgate_operator.kube.manifests import Json, Key
+from defectgate_operator.kube.manifests import Json, Key, without_field_managers
 
 _TIMEOUT_SECONDS = 15.0
 # Small, since a parsed page takes several times its size, and at start every kind is listed at once.
@@ -95,7 +95,8 @@ class Kube:
 
     async def put_status(self, kind: Kind, manifest: Json, status: Json) -> Json:
         """Fails with a conflict unless the object is still as it was read."""
-        return await self._call("PUT", kind.path(*Key.of(manifest), "status"), manifest | {"status": status})
+        body = without_field_managers(manifest) | {"status": status}
+        return await self._call("PUT", kind.path(*Key.of(manifest), "status"), body)
 
     async def annotate(self, kind: Kind, key: Key, annotations: dict[str, str]) -> None:
         await self._call("PATCH", kind.path(*key), {"metadata": {"annotations": annotations}})

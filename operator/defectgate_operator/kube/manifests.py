@@ -46,6 +46,11 @@ def condition(manifest: Json, *types: str, status: str = "True") -> Json | None:
     return next((each for each in conditions if each["type"] in types and each["status"] == status), None)
 
 
+def without_field_managers(manifest: Json) -> Json:
+    """They can be half of an object, and an update that leaves them out does not change them."""
+    return manifest | {"metadata": {key: each for key, each in manifest["metadata"].items() if key != "managedFields"}}
+
+
 def merged(base: Json, over: Json) -> Json:
     """Mappings merge key by key; any other value replaces the one under it."""
     return base | {

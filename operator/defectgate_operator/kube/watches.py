@@ -48,6 +48,9 @@ class _NoEssence(kopf.AnnotationsDiffBaseStorage):
     def build(self, **_: Any) -> kopf.BodyEssence:
         return {}
 
+    def fetch(self, **_: Any) -> None:
+        return None
+
 
 class _EndlessBackoffs:
     """When Kopf runs out of retries it stops every watch, and one namespace that is deleted refuses for ever."""

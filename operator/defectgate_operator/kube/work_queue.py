@@ -58,7 +58,8 @@ class WorkQueue:
                 self._timers[key] = asyncio.get_running_loop().call_later(max(delay, 0.01), self.wake, key)
 
     def is_behind(self) -> bool:
-        return self._queue.qsize() > self._idle_workers
+        has_started = bool(self._idle_workers or self._busy_since)
+        return has_started and self._queue.qsize() > self._idle_workers
 
     def longest_task_seconds(self) -> float:
         return time.monotonic() - min(self._busy_since.values(), default=time.monotonic())

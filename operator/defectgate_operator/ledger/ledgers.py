@@ -7,39 +7,22 @@ written, so the metrics never lag behind a verdict and no notice is sent twice.
 import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import replace
 from datetime import datetime, timedelta
-from typing import NamedTuple
 
 from defectgate_api import names
-from defectgate_api.ledger import CheckpointVerdict, LedgerAddition, LedgerSpec, LedgerStatus, TriggerTotals
+from defectgate_api.ledger import LedgerAddition, LedgerSpec, LedgerStatus
 from defectgate_api.notice import Notice
 from defectgate_operator.clock import current_time
 from defectgate_operator.kube.client import LEDGERS, PODS, ApiError, Kube
 from defectgate_operator.kube.manifests import Json, Key, created, dig
 from defectgate_operator.kube.work_queue import WorkQueue
 from defectgate_operator.ledger.backlog import Backlog
-from defectgate_operator.ledger.checkpoints import checkpoint_verdicts
+from defectgate_operator.ledger.copies import LedgerCopy
 from defectgate_operator.ledger.reading import read_ledger_spec, read_ledger_status, read_waivers
 
 logger = logging.getLogger(__name__)
-
-
-class LedgerCopy(NamedTuple):
-    spec: LedgerSpec
-    totals: dict[str, TriggerTotals]
-    notices: Sequence[Notice] = ()
-    checkpoints: Sequence[CheckpointVerdict] = ()
-    unrecorded: int = 0
-
-    @classmethod
-    def of(cls, spec: LedgerSpec, status: LedgerStatus) -> "LedgerCopy":
-        return cls(spec, status.triggers, status.notices, checkpoint_verdicts(status))
-
-    def has_work_left(self, now: datetime) -> bool:
-        waived = any(waiver.in_force(now) for waiver in self.spec.waivers)
-        return waived or any(notice.state == "Pending" for notice in self.notices)
 
 
 class Ledgers:
@@ -110,7 +93,7 @@ class Ledgers:
             await self.refresh(key)
 
     async def resync(self, namespace: str | None, in_use: Collection[Key], retention: int, now: datetime) -> None:
-        unseen = {key for key in self._stored if namespace in (None, key.namespace)}
+        unseen = {key: copy for key, copy in self._stored.items() if namespace in (None, key.namespace)}
         async for ledger in self._kube.each(LEDGERS, namespace):
             key, status = Key.of(ledger), read_ledger_status(ledger)
             listed = LedgerCopy.of(read_ledger_spec(ledger), status)
@@ -118,8 +101,12 @@ class Ledgers:
             expired = idle and not (key in in_use or key in self.backlogs or listed.has_work_left(now))
             if expired and not await self._is_served(key.namespace, listed.spec) and await self._delete(ledger):
                 continue
-            unseen.discard(key)
-            if self._stored.get(key) != listed:
+            before_the_list = unseen.pop(key, None)
+            if self._stored.get(key) == listed:
+                continue
+            if self._stored.get(key) is before_the_list and not self._locks[key].locked():
+                self._keep(key, ledger)
+            else:
                 await self.refresh(key)
         for key in unseen:
             await self.refresh(key)
@@ -169,7 +156,7 @@ class Ledgers:
         self._set_backlog(key, self.backlog(key).less(status))
 
     def _set_backlog(self, key: Key, backlog: Backlog) -> None:
-        overdue_before = self.backlog(key).overdue
+        overdue_before, copy_before = self.backlog(key).overdue, self.copies.get(key)
         self.backlogs.pop(key, None)
         if backlog:
             self.backlogs[key] = backlog
@@ -179,9 +166,10 @@ class Ledgers:
             self.copies.pop(key, None)
         if backlog.overdue != overdue_before:
             self.on_overdue_change(key)
-        self.on_change(key)
-        for subscriber in self._subscribers:
-            subscriber.set()
+        if copy is not copy_before:
+            self.on_change(key)
+            for subscriber in self._subscribers:
+                subscriber.set()
 
 
 def _with_backlog(stored: LedgerCopy | None, backlog: Backlog) -> LedgerCopy | None:
@@ -189,10 +177,11 @@ def _with_backlog(stored: LedgerCopy | None, backlog: Backlog) -> LedgerCopy | N
         stored = stored._replace(notices=backlog.delivery_of(list(stored.notices)))
     if not backlog.overdue:
         return stored
-    stored = stored or LedgerCopy(backlog.overdue[0].ledger, {})
-    status = LedgerStatus(triggers=stored.totals, checkpoints=list(stored.checkpoints))
-    status = backlog.applied_to(status, current_time())
-    return stored._replace(totals=status.triggers, checkpoints=status.checkpoints, unrecorded=len(backlog.overdue))
+    stored = stored or LedgerCopy.of(backlog.overdue[0].ledger, LedgerStatus())
+    status = backlog.applied_to(
+        LedgerStatus(triggers=stored.totals(), checkpoints=stored.checkpoints()), current_time()
+    )
+    return LedgerCopy.of(stored.spec, status)._replace(notices=stored.notices, unrecorded=len(backlog.overdue))
 
 
 def _blank(key: Key, spec: LedgerSpec) -> Json:

@@ -14,7 +14,7 @@ from defectgate_api.ledger import Histogram, LedgerEntry, TriggerTotals
 from defectgate_api.report import SEVERITIES, GateResult
 from defectgate_api.slices import FieldSummary, SliceSummary
 from defectgate_operator.kube.manifests import Key
-from defectgate_operator.ledger.ledgers import LedgerCopy
+from defectgate_operator.ledger.copies import LedgerCopy
 from defectgate_operator.ledger.totals import BUCKETS
 
 Labels = Sequence[str]
@@ -65,7 +65,7 @@ class LedgerCollector(Collector):
         self._totals = [
             ((*labels, trigger), totals)
             for labels, ledger in self._ledgers
-            for trigger, totals in ledger.totals.items()
+            for trigger, totals in ledger.totals().items()
         ]
 
     def collect(self) -> Iterator[Metric]:

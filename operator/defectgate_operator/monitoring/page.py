@@ -1,7 +1,7 @@
 """The /metrics page.
 
-prometheus_client takes seconds to render a thousand models. So each ledger's lines are rendered in a thread when that
-ledger changes, and a scrape only joins them.
+prometheus_client takes seconds to render a thousand models. So each ledger's lines are rendered in a thread after that
+ledger has changed, and a scrape only joins them.
 """
 
 import asyncio
@@ -14,14 +14,15 @@ from prometheus_client import generate_latest
 from prometheus_client.registry import Collector
 
 from defectgate_operator.kube.manifests import Key
-from defectgate_operator.ledger.ledgers import LedgerCopy, Ledgers
+from defectgate_operator.ledger.copies import LedgerCopy
+from defectgate_operator.ledger.ledgers import Ledgers
 from defectgate_operator.monitoring.collectors import LedgerCollector
 
 Given = TypeVar("Given")
 Result = TypeVar("Result")
 
-# Changes come in bursts, and only the last state of each ledger matters.
-_SETTLING_SECONDS = 1
+# Changes come in bursts, and only the last state of each ledger matters. A scrape renders what is still left.
+_QUIET_SECONDS = 2
 _LEDGERS_AT_ONCE = 200
 
 
@@ -47,8 +48,9 @@ class MetricsPage:
         while True:
             await self._render_changes()
             await changed.wait()
-            await asyncio.sleep(_SETTLING_SECONDS)
-            changed.clear()
+            while changed.is_set():
+                changed.clear()
+                await asyncio.sleep(_QUIET_SECONDS)
 
     async def pieces(self) -> AsyncIterator[bytes]:
         """In pieces, so that the whole page is never in memory."""

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 
 from defectgate_api.ledger import LedgerSpec
 from defectgate_api.parsing import SpecError, parse_spec, suggest
@@ -30,7 +31,7 @@ class EffectiveSpec:
     permit: Template | RunError
     is_valid: bool = True
 
-    @property
+    @cached_property
     def policy_sha256(self) -> str | None:
         return self.spec.policy_sha256() if self.is_valid else None
 

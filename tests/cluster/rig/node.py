@@ -73,8 +73,11 @@ class Node:
             command = self._entering(program or [name, *self._commands[name]])
             self._daemons[name] = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
 
+    def pid(self, name):
+        return _only_child(self._daemons[name].pid)
+
     def kill(self, name):
-        os.kill(_only_child(self._daemons[name].pid), signal.SIGKILL)
+        os.kill(self.pid(name), signal.SIGKILL)
         self._daemons[name].wait()
 
     def await_api_server(self):
