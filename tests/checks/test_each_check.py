@@ -303,6 +303,11 @@ def test_a_drop_counts_by_its_size_and_its_noise(lost, severity):
     assert ("smallest drop" in finding.detail) == (severity != "critical")
 
 
+def test_embeddings_of_another_shape_are_not_blamed_on_the_weights():
+    finding = verdict_on("embedding_drift", Drift(replace(PRINT, probes=PRINT.probes[:, :1]), PRINT, ""))
+    assert ("another shape" in finding.detail, "model.code" in finding.remediation) == (True, True)
+
+
 def test_changed_flags_warn_only_if_they_are_changes_for_the_worse():
     assert verdict_on("prediction_agreement", compared(SWAPPED)).severity == "warning"
     assert verdict_on("prediction_agreement", Comparison(GOOD, {"baseline": SWAPPED}, TREND, "")).severity == "info"

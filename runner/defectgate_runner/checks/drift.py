@@ -87,6 +87,10 @@ def _drift(drift: Drift, rule: Rule) -> CheckResult:
     if drift.trained_blocks:
         return _frozen_part(drift)
     now, reference = drift.now.probes, drift.reference.probes
+    if now.shape != reference.shape:
+        cause = "The backbone has another width, or only one of the two models is built by model.code."
+        detail = "the embeddings have another shape than the reference's, so they cannot be compared"
+        return failed(detail, advice=f"{cause} {drift.how_to_accept}")
     cosine = drift.now.lowest_cosine(drift.reference)
     mean_shift = float(abs(now.mean() - reference.mean()) / reference.std())
     variance_shift = float(abs(now.var() / reference.var() - 1))

@@ -17,8 +17,6 @@ class BackbonePrint:
     tensor_digests: dict[str, str]
 
     def lowest_cosine(self, other: "BackbonePrint") -> float:
-        if self.probes.shape != other.probes.shape:
-            return 0.0
         ours, theirs = (probes.astype(np.float64) for probes in (self.probes, other.probes))
         lengths = np.linalg.norm(ours, axis=-1) * np.linalg.norm(theirs, axis=-1)
         return float(((ours * theirs).sum(axis=-1) / np.maximum(lengths, 1e-30)).min())
