@@ -20,9 +20,11 @@ VALUES = {
             "stores": ["s3://models/gate"],
             "env": [{"name": "AWS_EC2_METADATA_DISABLED", "value": "true"}, {"name": "OMP_NUM_THREADS", "value": "1"}],
             "sidecars": [SIDECAR | {"imagePullPolicy": "Never"}],
-        }
+        },
+        "stand-in": {"stores": ["s3://models/gate"]},
     },
 }
+IN_STORE = {"store": {"uri": "s3://models/gate"}, "baseline": {"mode": "auto"}}
 INDEX = "batch.kubernetes.io/job-completion-index"
 
 
@@ -38,12 +40,10 @@ def s3(cluster, space, small_model, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def spec(s3, small_model):
-    return {
+    return IN_STORE | {
         "checkpoint": {"uri": "s3://models/good.pt"},
         "model": small_model.spec,
         "dataset": {"uri": "s3://models/set/labels.csv"},
-        "store": {"uri": "s3://models/gate"},
-        "baseline": {"mode": "auto"},
         "profile": "quick",
         "credentialsSecret": "defectgate-s3",
         "runner": {"gpus": 0, "shards": 2},
@@ -56,7 +56,7 @@ def report_of(s3, status):
 
 
 def test_a_killed_shard_is_redone_alone_and_the_verdict_is_that_of_one_pod(release, space, s3, spec):
-    other = space.create("other", acting("wait+pass"))
+    other = space.create("other", acting("wait+pass", **IN_STORE))
     other.running_pod()
     test = space.create("survey", spec)
     job = test.reaches("Running", run__shards__running=1)["run"]["attempt"]["jobName"]
@@ -88,3 +88,23 @@ def test_a_broken_checkpoint_fails_for_its_own_cause(space, spec):
     assert (status["failures"]["fatal"], status["run"]["attempts"]) == (1, 1)
     assert status["run"]["shards"]["error"]["reason"] == "BadCheckpoint"
     until(lambda: all(pod["status"]["phase"] != "Running" for pod in test.owned("pods")), "its pods to stop")
+
+
+def test_shards_over_a_quota_give_up_their_slots_and_are_stopped_if_they_start_without_one(release, space, new_space):
+    limited = new_space("quota")
+    limited.kubectl("create", "quota", "few", "--hard=pods=1")
+    until(lambda: limited.cluster.get("resourcequota", "few", limited.flag).get("status"), "the quota to count")
+    sharded = {"dataset": {"uri": "s3://models/set"}, "runner": {"shards": 2}}
+    test = limited.create("survey", acting("wait+pass", **IN_STORE, **sharded))
+    status = test.reaches("Running", run__attempt__shardSlots__held=1)
+    assert "exceeded quota" in status["message"]
+
+    other, job = space.create("later", acting("wait+pass", **IN_STORE)), status["run"]["attempt"]["jobName"]
+    other.running_pod()
+    limited.kubectl("delete", "quota", "few")
+    until(lambda: limited.cluster.get("job", job, limited.flag)["spec"]["parallelism"] == 1, "the Job to shrink")
+    until(lambda: len(test.owned("pods")) == 1, "the further shard to stop")
+    other.let_go()
+    test.reaches("Running", run__shards__running=2, run__attempt__shardSlots__held=2)
+    assert "failed" not in limited.cluster.get("job", job, limited.flag)["status"]
+    test.delete()

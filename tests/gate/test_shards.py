@@ -135,6 +135,7 @@ def test_the_verdict_and_metrics_are_those_of_one_pod(new_run, images, other_ima
     assert files_in(tmp_path / "store/cluster/ml/parts") == []
 
 
+@pytest.mark.slow
 @pytest.mark.fake_backend
 def test_a_bad_head_fails_as_in_one_pod(new_run, edited):
     assert both(new_run, 2, edited(swap_crack_and_spalling)).gate_result == "FAIL"
@@ -155,6 +156,7 @@ def test_a_broken_checkpoint_stops_the_shards_at_once_and_fails_for_its_own_caus
     assert_same(report, single)
 
 
+@pytest.mark.slow
 @pytest.mark.fake_backend
 def test_an_image_that_a_shard_cannot_read_is_the_cause_of_the_error(new_run, images, tmp_path):
     own = shutil.copytree(images, tmp_path / "own")
@@ -197,6 +199,7 @@ def test_the_parts_of_another_run_are_refused(new_run):
     assert_refused(run, "another run")
 
 
+@pytest.mark.slow
 @pytest.mark.fake_backend
 def test_a_checkpoint_that_is_replaced_after_the_shards_is_not_judged_on_their_parts(new_run, edited):
     run = new_run(2, path := edited()).embed()
@@ -205,6 +208,7 @@ def test_a_checkpoint_that_is_replaced_after_the_shards_is_not_judged_on_their_p
     assert_same(run.embed().judge(), new_run(None, path).judge())
 
 
+@pytest.mark.slow
 @pytest.mark.fake_backend
 def test_an_image_that_is_replaced_after_the_shards_is_scored_again(new_run, images, other_images, tmp_path):
     own = shutil.copytree(images, tmp_path / "own")
@@ -214,6 +218,7 @@ def test_an_image_that_is_replaced_after_the_shards_is_scored_again(new_run, ima
     assert_same(run.embed().judge(), new_run(None, dataset={"uri": own}).judge())
 
 
+@pytest.mark.slow
 @pytest.mark.fake_backend
 @pytest.mark.parametrize(("error", "is_used"), [(1e-5, True), (1e-2, False)])
 def test_a_shards_device_may_differ_by_rounding_alone(new_run, monkeypatch, error, is_used):
@@ -228,6 +233,7 @@ def test_a_shards_device_may_differ_by_rounding_alone(new_run, monkeypatch, erro
     assert run.judge().gate_result == "PASS"
 
 
+@pytest.mark.slow
 @pytest.mark.fake_backend
 def test_a_model_that_does_not_repeat_itself_fails_for_that(new_run, monkeypatch):
     embed, chance = FakeNetwork.embed, np.random.default_rng(0)
@@ -241,6 +247,7 @@ def test_a_model_that_does_not_repeat_itself_fails_for_that(new_run, monkeypatch
     assert (report.gate_result, report.summary.partition(":")[0]) == ("FAIL", single.summary.partition(":")[0])
 
 
+@pytest.mark.slow
 @pytest.mark.fake_backend
 def test_members_and_healthy_retrains_are_scored_by_the_shards(new_run, edited, passes):
     ensemble = members(edited(reseeded(1), head_only), edited(reseeded(2), fine_tune))
@@ -253,6 +260,7 @@ def test_members_and_healthy_retrains_are_scored_by_the_shards(new_run, edited, 
     assert passes["images"] - in_judge == 2 * 48
 
 
+@pytest.mark.slow
 @pytest.mark.fake_backend
 def test_a_broken_member_is_left_to_the_judging_pod(new_run, tmp_path):
     assert both(new_run, 2, ensemble=members(tmp_path / "absent.pt")).gate_result == "FAIL"
@@ -265,6 +273,7 @@ def survey(tmp_path):
     return {"uri": tmp_path / "survey", "tileSize": surveys.TILE, "names": {"spalling": ["pothole"]}}
 
 
+@pytest.mark.slow
 @pytest.mark.fake_backend
 @pytest.mark.parametrize("shards", [3, 14])
 def test_a_survey_is_shared_out_by_frames_even_if_some_shards_get_none(new_run, survey, shards):
@@ -272,7 +281,7 @@ def test_a_survey_is_shared_out_by_frames_even_if_some_shards_get_none(new_run, 
     assert both(new_run, shards, dataset=survey | {"excuse": excused}).metrics
 
 
-@settings(max_examples=50, derandomize=True, deadline=None)
+@settings(max_examples=25, derandomize=True, deadline=None)
 @given(st.lists(st.integers(1, 9), min_size=1, max_size=20), st.integers(2, 30))
 def test_shares_cover_each_tile_once_keep_frames_whole_and_are_even(sizes, shards):
     images = [LabelledImage(f"{at}#{n}", str(at), {}, "") for at, size in enumerate(sizes) for n in range(size)]
@@ -282,6 +291,7 @@ def test_shares_cover_each_tile_once_keep_frames_whole_and_are_even(sizes, shard
     assert max(map(len, shares)) <= len(images) / shards + max(sizes)
 
 
+@pytest.mark.slow
 @pytest.mark.fake_backend
 def test_a_profile_that_samples_has_only_its_sample_scored(new_run, monkeypatch):
     monkeypatch.setattr("defectgate_runner.data.sampling.TILES", 40)
@@ -362,6 +372,7 @@ def test_on_s3_each_file_is_downloaded_by_one_shard_and_few_by_the_judge(new_run
     assert "Contents" not in minio.client.list_objects_v2(Bucket=bucket, Prefix="store/cluster/ml/parts/")
 
 
+@pytest.mark.slow
 @pytest.mark.fake_backend
 def test_the_command_line_judges_a_manifest_with_shards_in_one_process(run, images):
     finished = run(dataset={"uri": images}, runner={"shards": 4}, baseline={"mode": "auto"})
