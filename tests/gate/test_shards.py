@@ -16,6 +16,7 @@ from defectgate_api.parsing import parse_spec
 from defectgate_api.transport import decode
 from defectgate_operator.kube.manifests import merged
 from defectgate_runner import job
+from defectgate_runner.backends.protocol import PROBE_BATCHES
 from defectgate_runner.data.labelled import LabelledImage
 from defectgate_runner.request import RunRequest
 from defectgate_runner.shards import folder, writing
@@ -249,15 +250,17 @@ def test_a_model_that_does_not_repeat_itself_fails_for_that(new_run, monkeypatch
 
 @pytest.mark.slow
 @pytest.mark.fake_backend
-def test_members_and_healthy_retrains_are_scored_by_the_shards(new_run, edited, passes):
+def test_members_and_healthy_retrains_are_scored_by_the_shards(new_run, edited, other_images, passes):
     ensemble = members(edited(reseeded(1), head_only), edited(reseeded(2), fine_tune))
-    healthy = [{"uri": edited(retrained(step), head_only)} for step in (1, 2)]
-    fields = {"ensemble": ensemble, "baseline": {"healthy": healthy}}
+    healthy = [{"uri": edited(retrained(1), head_only)}, {"uri": edited(retrained(2), fine_tune)}]
+    fields = {"ensemble": ensemble, "baseline": {"healthy": healthy}, "dataset": {"unlabelled": {"uri": other_images}}}
     run = new_run(2, **fields).embed()
     passes.clear()
     report, in_judge = run.judge(), passes.pop("images")
     assert_same(report, new_run(None, **fields).judge())
-    assert passes["images"] - in_judge == 2 * 48
+    # Three backbones on the 48 labelled tiles, and the two that are no member's on the 48 unlabelled ones.
+    # Only the judging pod probes the retrain's backbone, to compare its device with the shards'.
+    assert passes["images"] - in_judge == 5 * 48 - sum(map(len, PROBE_BATCHES))
 
 
 @pytest.mark.slow

@@ -1,12 +1,13 @@
 """One shard of a run: it scores its share of the tiles for the pod that judges."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
+from defectgate_api.spec.ensemble import Relative
 from defectgate_runner.backends.protocol import Backend, Blueprint, Probes
 from defectgate_runner.backends.split import SplitBackend
 from defectgate_runner.checks.bounds import bounded_rulebook
@@ -59,8 +60,10 @@ def run_shard(request: RunRequest, index: int, progress: Progress) -> str:
             writer.take_share("unlabelled", unlabelled, scored_unlabelled(spec, unlabelled))
 
         _score(writer, main, "labelled", "unlabelled")
-        for relative in _with_own_network(context, main, rules):
-            _score(writer, relative, "labelled")
+        for retrain in _with_own_network(spec.baseline.healthy or [], main, rules):
+            _score(writer, retrain, "labelled", "unlabelled")
+        for member in _with_own_network(spec.ensemble.members if spec.ensemble else [], main, rules):
+            _score(writer, member, "labelled")
         return writer.finish(main.get(Environment).versions["hardware"])
 
 
@@ -78,11 +81,10 @@ def _score(writer: PartWriter, evidence: Evidence, *kinds: Images) -> None:
     evidence.get(Files).require_unchanged()
 
 
-def _with_own_network(context: Context, main: Evidence, rules: Rulebook) -> Iterator[Evidence]:
-    """The ensemble's members and the healthy retrains that cannot use the main model's embeddings, one at a time."""
-    spec = context.spec
-    for relative in [*(spec.ensemble.members if spec.ensemble else ()), *(spec.baseline.healthy or ())]:
-        own = member_evidence(context, relative, main.get(Blueprint), {})
+def _with_own_network(relatives: Sequence[Relative], main: Evidence, rules: Rulebook) -> Iterator[Evidence]:
+    """Those that cannot use the main model's embeddings, one at a time."""
+    for relative in relatives:
+        own = member_evidence(main.get(Context), relative, main.get(Blueprint), {})
         try:
             _require_usable(own, rules.only(*LOADABLE))
         except CannotJudge as trouble:
