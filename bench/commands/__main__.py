@@ -76,7 +76,7 @@ def analyze() -> None:
 
 
 def train() -> None:
-    for survey in (_FEW_IMAGES, _MANY_IMAGES):
+    for survey in (_FEW_IMAGES, Survey(4000, 1, 1, 32, seed=18)):
         options = f"--dataset {_sheet(survey)['uri']} {MODEL_OPTIONS} --epochs 5"
         _time(f"`train`, 5 epochs, {survey.frames:,} images", f"train trained.pt --force {options}")
 
