@@ -85,7 +85,7 @@ async def _lead(config: Config, leadership: Leadership, endpoints: Endpoints) ->
         queue = WorkQueue("test")
         slots = RunSlots(config.max_concurrent_runs, queue.wake)
         ledgers = Ledgers(kube)
-        burst = Burst(queue.wake, queue.is_behind)
+        burst = Burst(queue.wake, queue.spare_workers)
         cache = ClusterCache(kube, queue.wake, burst.run_changed)
         reconciler = Reconciler(kube, config, slots, ledgers, cache, burst, queue.wake)
         resync = Resync(cache, config, queue, reconciler, ledgers)

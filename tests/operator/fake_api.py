@@ -127,7 +127,7 @@ class Operator:
     def __init__(self, api, config):
         self._api, self.woken, self.is_behind = api, [], False
         self.slots, self.ledgers = RunSlots(config.max_concurrent_runs, self.woken.append), Ledgers(api)
-        self.burst = Burst(self.woken.append, lambda: self.is_behind)
+        self.burst = Burst(self.woken.append, lambda: -1 if self.is_behind else 32)
         self.cache = ClusterCache(api, self.woken.append, self.burst.run_changed)
         self._reconciler = Reconciler(api, config, self.slots, self.ledgers, self.cache, self.burst, self.woken.append)
         self.lister = Resync(self.cache, config, WorkQueue("test"), self._reconciler, self.ledgers)

@@ -1,6 +1,10 @@
 """What an operator that is behind leaves for later, and the requests that tests share."""
 
 import asyncio
+import math
+from types import SimpleNamespace
+
+import pytest
 
 from defectgate_operator.controller import burst
 from defectgate_operator.kube.client import EVENTS, JOBS, LEDGERS, PODS, POLICIES, TESTS, ApiError
@@ -41,7 +45,7 @@ def test_the_queue_is_behind_only_when_no_worker_is_free():
         await asyncio.sleep(0)
         for name in "ab":
             queue.wake(KEY._replace(name=name))
-            seen.append(queue.is_behind())
+            seen.append(queue.spare_workers() < 0)
         worker.cancel()
         return seen
 
@@ -51,7 +55,7 @@ def test_the_queue_is_behind_only_when_no_worker_is_free():
 def test_the_queue_is_not_behind_before_its_workers_start():
     queue = WorkQueue("test")
     queue.wake(KEY)
-    assert not queue.is_behind()
+    assert queue.spare_workers() == 0
 
 
 def test_tests_share_a_list_of_policies_but_not_one_that_began_before_they_asked():
@@ -102,7 +106,7 @@ def answered_in_a_burst(count):
 def test_verdicts_that_come_in_a_burst_share_one_write_of_their_ledger():
     world = answered_in_a_burst(5)
     assert world.operator.woken == []
-    world.operator.burst.release(0.1)
+    world.operator.burst.release(math.inf)
     world.turns_together(world.operator.woken)
     (ledger,) = world.api.of(LEDGERS)
     assert [test["status"]["phase"] for test in world.api.of(TESTS)] == ["Passed"] * 5
@@ -118,23 +122,19 @@ def test_a_crash_loses_no_verdict_that_waits_for_its_batch():
     world.assert_judged_once()
 
 
-def test_a_batch_is_released_although_tests_never_stop_coming(monkeypatch):
-    monkeypatch.setattr(burst, "_TICK_SECONDS", 0)
-    status, woken = read_status(running_while_behind().test), []
-
-    async def run():
-        crowd = burst.Burst(woken.append, lambda: True)
-        releasing = asyncio.create_task(crowd.keep_releasing())
-        for number in range(500):
-            key = KEY._replace(name=str(number))
-            crowd.note(key, status.model_copy(update={"ledger": f"model-{number % 50}"}))
-            crowd.run_changed(key)
-            if number % 10 == 0:
-                await asyncio.sleep(0)
-        assert {str(number) for number in range(300)} <= {key.name for key in woken}
-        for _ in range(2):
-            await asyncio.sleep(0)
-        releasing.cancel()
-
-    asyncio.run(run())
-    assert len(woken) == 500
+@pytest.mark.parametrize(
+    ("age", "since_the_last", "spare_workers", "goes"),
+    [(1, 0, 32, False), (1, 0.5, 32, True), (5, 0, 32, True), (5, 0.5, 1, False), (16, 0, -500, True)],
+    ids=["gathering", "lull", "gathered", "too few workers", "never starved"],
+)
+def test_when_a_batch_goes(monkeypatch, age, since_the_last, spare_workers, goes):
+    status, woken, state = read_status(running_while_behind().test), [], SimpleNamespace(now=0, spare=-1)
+    monkeypatch.setattr(burst, "time", SimpleNamespace(monotonic=lambda: state.now))
+    crowd = burst.Burst(woken.append, lambda: state.spare)
+    for name, arrival in (("first", 0), ("last", age - since_the_last)):
+        state.now = arrival
+        crowd.note(KEY._replace(name=name), status)
+        crowd.run_changed(KEY._replace(name=name))
+    state.spare = spare_workers
+    crowd.release(age)
+    assert len(woken) == 2 * goes

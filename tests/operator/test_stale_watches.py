@@ -1,6 +1,7 @@
 """The reconciler, with watches that lag, stall and replay at will. The cluster tests stall the real ones."""
 
 import asyncio
+import math
 from datetime import timedelta
 
 import pytest
@@ -139,7 +140,7 @@ HAPPENINGS = {
     "runners end": lambda world: world.runners(end=True),
     "restart": World.restart,
     "fall behind": lambda world: setattr(world.operator, "is_behind", True),
-    "batches go": lambda world: world.operator.burst.release(1),
+    "batches go": lambda world: world.operator.burst.release(math.inf),
     "resync": lambda world: world.operator.resync(),
     **{f"one {kind.plural} event": lambda world, kind=kind: world.operator.hear(kind, events=1) for kind in WATCHES},
     **{f"all {kind.plural} events": lambda world, kind=kind: world.operator.hear(kind) for kind in WATCHES},

@@ -1,5 +1,6 @@
 """An operator at work on the fake API server, with a clock and runners that the test moves."""
 
+import math
 from datetime import timedelta
 from unittest import mock
 
@@ -59,7 +60,7 @@ class World:
         for _ in range(2):
             self.operator.retry_ledgers()
             self.operator.hear(*WATCHES)
-            self.operator.burst.release(1)
+            self.operator.burst.release(math.inf)
             self.turn(1, key)
 
     def judge(self, result=None, key=KEY):

@@ -27,7 +27,7 @@ class Publisher:
         self._ledgers = ledgers
         self._policies = policies
         self._queue = WorkQueue("namespace")
-        self._shared_update = SharedCall(self._update, rest=3)
+        self._shared_update = SharedCall(self._update, rest=1)
         self._sources: dict[str, dict[str, list[LedgerCopy]]] = {}
         """The ledgers that each model's standing was worked out from, under the policies now in force."""
         self._published: dict[str, Messages] = {}

@@ -57,9 +57,10 @@ class WorkQueue:
             elif delay is not None:
                 self._timers[key] = asyncio.get_running_loop().call_later(max(delay, 0.01), self.wake, key)
 
-    def is_behind(self) -> bool:
-        has_started = bool(self._idle_workers or self._busy_since)
-        return has_started and self._queue.qsize() > self._idle_workers
+    def spare_workers(self) -> int:
+        """Negative while objects wait for a worker."""
+        has_started = self._idle_workers or self._busy_since
+        return self._idle_workers - self._queue.qsize() if has_started else 0
 
     def longest_task_seconds(self) -> float:
         return time.monotonic() - min(self._busy_since.values(), default=time.monotonic())
