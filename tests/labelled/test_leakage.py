@@ -14,9 +14,10 @@ from defectgate_runner.data.labelled.s3_prefix import S3Prefix
 from defectgate_runner.errors import CannotJudge
 from defectgate_runner.evidence.container import Evidence
 from defectgate_runner.evidence.context import Context
-from defectgate_runner.evidence.splits import copies
+from defectgate_runner.evidence.splits import copies, fingerprints
 from defectgate_runner.progress import silent
 from defectgate_runner.request import RunRequest
+from defectgate_runner.store.folder import FolderBlobs
 
 
 def write_split(folder, seed, count=12):
@@ -45,14 +46,14 @@ def training_set(tmp_path):
 
 @pytest.fixture
 def leakage(tmp_path, test_set):
-    def judge(text=None, *, listed="train/labels.csv", uri="test", profile="smoke"):
+    def judge(text=None, *, listed="train/labels.csv", uri="test", profile="smoke", store=None):
         if text is not None:
             listed = "list.csv"
             (tmp_path / listed).write_text(text)
         dataset = {"uri": uri} | ({"trainingList": {"uri": listed}} if listed else {})
         request = RunRequest(parse_spec({"checkpoint": {"uri": "-"}, "dataset": dataset, "profile": profile}), tmp_path)
         labelled = read_labelled(uri, ["crack"], request, tmp_path)
-        evidence = Evidence({Context: Context(request, tmp_path, silent), LabelledSet: labelled})
+        evidence = Evidence({Context: Context(request, tmp_path, silent, store), LabelledSet: labelled})
         outcome = next(judgement.judge(rulebook(request.spec, [LEAKAGE]), evidence.get)).outcome
         return f"{outcome.status}: {outcome.detail}"
 
@@ -83,6 +84,20 @@ def test_the_same_file_is_found_under_another_path(leakage, test_set, path):
 def test_a_copy_in_another_format_or_size_is_found(leakage, test_set, tmp_path, name, size):
     Image.open(test_set / "00003.png").convert("RGB").resize((size, size)).save(tmp_path / name)
     assert leakage(f"path\n{name}\n") == f"FAIL: in both splits, by image: 00003.png (a copy of {name})"
+
+
+def test_only_new_images_are_decoded_again_and_a_new_copy_is_still_found(
+    leakage, test_set, training_set, tmp_path, monkeypatch
+):
+    store, decoded, decode = FolderBlobs(tmp_path / "store"), [], fingerprints._pixels
+    Image.new("L", (96, 96), 90).save(training_set / "00001.png")
+    first = leakage(store=store)
+    monkeypatch.setattr(fingerprints, "_pixels", lambda content: decoded.append(content) or decode(content))
+    assert (leakage(store=store), first[:4], len(decoded)) == (first, "PASS", 1)  # the probe
+    Image.open(test_set / "00003.png").resize((80, 80)).save(training_set / "00005.png")
+    assert "00003.png (a copy of 00005.png)" in leakage(store=store)
+    assert "00003.png (a copy of 00005.png)" in leakage(store=store)
+    assert len(decoded) == 4
 
 
 def test_a_pass_says_how_far_the_search_for_re_encoded_copies_went(leakage, training_set, small_sample):

@@ -7,7 +7,7 @@ from safetensors.numpy import load, save
 
 from defectgate_runner.request import RunRequest
 from defectgate_runner.store.blobs import Blobs
-from defectgate_runner.store.history import scope_folder, segment
+from defectgate_runner.store.cache_folders import cache_folders
 
 MAX_BYTES = 2**30
 
@@ -17,9 +17,7 @@ Arrays = dict[str, np.ndarray]
 class CacheArea:
     def __init__(self, blobs: Blobs, request: RunRequest) -> None:
         self._blobs, self.max_bytes = blobs, MAX_BYTES
-        channel = f"{scope_folder(request)}/cache/{segment(request.spec.baseline.channel)}"
-        # A branch reads what releases wrote, never the other way round.
-        self._read_from = [f"{channel}/release", *([] if request.spec.on_channel_branch else [f"{channel}/branch"])]
+        self._read_from = cache_folders(request)
         self._write_to = self._read_from[-1]
         self._in_use: tuple[str, ...] = ()
 

@@ -62,6 +62,11 @@ class DeclaredBlueprint:
         self._embedder: Embedder | None = None
 
     @property
+    def shares_network(self) -> bool:
+        """Whether the sibling's embeddings are this model's too."""
+        return self._lender is not None
+
+    @property
     def structure(self) -> Structure:
         head, layers = self.weights.head, head_layers(self.weights.head)
         expected_head = empty_head(layers, self._model.activation).state_dict()

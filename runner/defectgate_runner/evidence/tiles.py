@@ -32,6 +32,6 @@ def tile_set(context: Context, labelled: LabelledSet | None) -> TileSet:
 
 @provides("score")
 def leakage(context: Context, labelled: LabelledSet | None) -> Overlap:
-    if (found := overlap(context.request, context.workdir, labelled, context.progress)) is None:
+    if (found := overlap(context, labelled)) is None:
         raise Unavailable("the manifest gives no dataset.trainingList, and the labels mark no rows as train")
     return found

@@ -3,6 +3,7 @@
 import numpy as np
 
 from defectgate_api.spec.model import ModelSpec
+from defectgate_runner.backends.declared import DeclaredBlueprint
 from defectgate_runner.backends.protocol import Backend, Blueprint
 from defectgate_runner.baseline.identity import Identity, model_digest
 from defectgate_runner.checks.artifact import ARTIFACT, LOADING
@@ -10,7 +11,7 @@ from defectgate_runner.checks.rulebook import Rulebook
 from defectgate_runner.checks.structure import STRUCTURE
 from defectgate_runner.data.tiles import TileSet
 from defectgate_runner.errors import CannotJudge
-from defectgate_runner.evidence.container import provides
+from defectgate_runner.evidence.container import Evidence, provides
 from defectgate_runner.evidence.context import Context
 from defectgate_runner.evidence.files import Files
 from defectgate_runner.evidence.healthy import Candidate, Retrain, Retrains
@@ -19,6 +20,7 @@ from defectgate_runner.facts.provenance import WeightsDigest
 from defectgate_runner.gate.usable import why_unusable
 from defectgate_runner.metrics.outputs import probabilities
 from defectgate_runner.metrics.scores import Scores
+from defectgate_runner.metrics.tiles import Floats
 
 
 @provides("compare")
@@ -29,8 +31,6 @@ def retrains(
     declared, like, found = context.spec.baseline.healthy or [], candidate.scored.scores, list[Retrain]()
     accept = context.spec.baseline.accept
     backbone_changes = like.model.trained_blocks or (accept and accept.only and model.is_named(accept.sha256))
-    # The labelled and the unlabelled tiles apart, as shards store them.
-    kinds = [[tile.load for tile in each] for each in (tiles.core, like.tiles[len(tiles.core) :]) if each]
     for relative in declared:
         context.progress("Scoring the healthy retrains", len(found), len(declared))
         own = member_evidence(context, relative, main, {})
@@ -41,7 +41,7 @@ def retrains(
             raise _unusable(
                 relative.uri, "it is only a head, and this model's backbone is not the one it was trained on"
             )
-        logits = np.vstack([own.get(Backend).score(loaders, "Scoring a healthy retrain").logits for loaders in kinds])
+        logits = _logits(own, candidate, len(tiles.core))
         if not np.isfinite(logits).all():
             raise _unusable(relative.uri, "its outputs are not finite")
         own.get(Files).require_unchanged()
@@ -49,6 +49,17 @@ def retrains(
         digest = model_digest(own.get(WeightsDigest).sha256, settings)
         found.append(Retrain(own.get(Files).fetched[0].sha256, digest, scores))
     return Retrains(found)
+
+
+def _logits(own: Evidence, candidate: Candidate, labelled: int) -> Floats:
+    blueprint, backend, embeddings = own.get(Blueprint), own.get(Backend), candidate.scored.embeddings
+    shares_network = isinstance(blueprint, DeclaredBlueprint) and blueprint.shares_network
+    if shares_network and backend.head and embeddings is not None:
+        return backend.head.logits(embeddings)
+    loaders = [tile.load for tile in candidate.scored.scores.tiles]
+    # The labelled and the unlabelled tiles apart, as shards store them.
+    kinds = filter(None, (loaders[:labelled], loaders[labelled:]))
+    return np.vstack([backend.score(each, "Scoring a healthy retrain").logits for each in kinds])
 
 
 def _unusable(uri: str, reason: str) -> CannotJudge:

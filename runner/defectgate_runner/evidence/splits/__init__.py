@@ -1,21 +1,20 @@
 """What the training images have in common with the data set."""
 
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from defectgate_runner.data.labelled import LabelledSet
 from defectgate_runner.data.labelled.records import ListedImage, bad_dataset
 from defectgate_runner.errors import CannotJudge
+from defectgate_runner.evidence.context import Context
 from defectgate_runner.evidence.splits.copies import find_copies
 from defectgate_runner.evidence.splits.files import own_training_files, testing_files, training_list
 from defectgate_runner.evidence.splits.origins import compare_origins
 from defectgate_runner.facts.leakage import Overlap
-from defectgate_runner.progress import Progress
-from defectgate_runner.request import RunRequest
 
 
-def overlap(request: RunRequest, workdir: Path, labelled: LabelledSet | None, progress: Progress) -> Overlap | None:
+def overlap(context: Context, labelled: LabelledSet | None) -> Overlap | None:
     """Compares the whole set with dataset.trainingList and with its own rows marked train. None without either."""
-    dataset = request.spec.dataset
+    request, workdir, progress, dataset = context.request, context.workdir, context.progress, context.spec.dataset
     if labelled is None or dataset is None or not (dataset.training_list or labelled.training_rows):
         return None
     listed = (
@@ -33,11 +32,10 @@ def overlap(request: RunRequest, workdir: Path, labelled: LabelledSet | None, pr
         *compare_origins("runway", [row.origins for row, _ in listed], testing),
     ]
     copies = find_copies(
+        context,
         testing_files(labelled),
         [file for _, file in training if file],
         {row.sha256 for row, _ in training if row.sha256},
-        progress,
-        thorough=request.spec.profile == "full",
     )
     unread = [
         row for row, file in training if row.reference and not row.sha256 and (not file or file in copies.unreadable)

@@ -9,8 +9,10 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from defectgate_runner.errors import CannotJudge
+from defectgate_runner.evidence.context import Context
 from defectgate_runner.evidence.splits.files import ImageFile
-from defectgate_runner.evidence.splits.fingerprints import fingerprint, is_blank, same_pictures
+from defectgate_runner.evidence.splits.fingerprints import is_blank, same_pictures
+from defectgate_runner.evidence.splits.known_fingerprints import KnownFingerprints
 from defectgate_runner.progress import Progress
 from defectgate_runner.threads import in_threads
 
@@ -35,13 +37,13 @@ class _Content:
     fingerprint: np.ndarray | None
 
 
-def find_copies(
-    testing: list[ImageFile], training: list[ImageFile], digests: set[str], progress: Progress, *, thorough: bool
-) -> Copies:
+def find_copies(context: Context, testing: list[ImageFile], training: list[ImageFile], digests: set[str]) -> Copies:
     """Identical files are found over both whole sets. `digests` are the SHA-256 of further training images."""
+    progress, thorough, known = context.progress, context.spec.profile == "full", KnownFingerprints(context)
     samples = [side if thorough else _sample(side, other) for side, other in [(testing, training), (training, testing)]]
-    reader = _Reader(progress)
+    reader = _Reader(progress, known)
     reader.read([*chain(*samples)] if training else [], decode=True)
+    known.save()
     reader.read(testing if digests else [])
 
     # Only a file with the size of one on the other side can be identical to it.
@@ -101,8 +103,8 @@ def _shuffled(name: str) -> bytes:
 class _Reader:
     """Reads each file at most once."""
 
-    def __init__(self, progress: Progress) -> None:
-        self._progress = progress
+    def __init__(self, progress: Progress, known: KnownFingerprints) -> None:
+        self._progress, self._known = progress, known
         self._contents: dict[ImageFile, _Content] = {}
         self.unreadable: set[ImageFile] = set()
 
@@ -135,7 +137,7 @@ class _Reader:
             digests = hashlib.md5(content, usedforsecurity=False).hexdigest(), hashlib.sha256(content).hexdigest()
             self._contents[file] = _Content(*digests, None)
             if decode:
-                self._contents[file] = _Content(*digests, fingerprint(content))
+                self._contents[file] = _Content(*digests, self._known.of(content))
         except (OSError, CannotJudge) as error:
             if isinstance(error, CannotJudge) and error.error.retryable:
                 raise
