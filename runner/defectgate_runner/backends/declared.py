@@ -16,6 +16,7 @@ from defectgate_runner.backends.input_keys import input_settings
 from defectgate_runner.backends.preprocess import Preprocessor
 from defectgate_runner.backends.protocol import Blueprint
 from defectgate_runner.backends.split import SplitBackend
+from defectgate_runner.backends.timm_import import import_timm
 from defectgate_runner.checkpoint.digests import digests_beside
 from defectgate_runner.checkpoint.layout import Weights
 from defectgate_runner.checkpoint.reading import Tensors
@@ -43,6 +44,7 @@ class DeclaredBlueprint:
         with ThreadPoolExecutor(1) as pool:
             hashing = pool.submit(digests_beside, weights.backbone, *known)
             # Importing timm takes seconds: broken files are refused before it, and hashing runs beside it.
+            import_timm()
             from defectgate_runner.backends.network import embedding_width, empty_backbone, fit_positions
 
             self.weights, self.backbone_digests = weights, hashing.result()

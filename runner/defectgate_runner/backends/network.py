@@ -48,7 +48,9 @@ def empty_backbone(model: ModelSpec) -> Any:
 def _options(name: str, image_size: int) -> dict[str, Any]:
     if is_dino_vit(name):
         # timm's DINOv3 would pool the patches, and so move the last norm.
-        return {"num_classes": 0, "img_size": image_size, "global_pool": "token"}
+        options = {"num_classes": 0, "img_size": image_size, "global_pool": "token"}
+        # Drawing weights that have no storage would load PyTorch's compiler.
+        return options | ({"weight_init": "skip"} if "_dinov2" in name else {})
     with torch.device("meta"):
         architecture = type(timm.create_model(name))
     # Transformers are built for one image size; convolutional networks take none.
