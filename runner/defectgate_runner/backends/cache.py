@@ -1,7 +1,6 @@
 """A network's outputs, kept between runs, so that a new head on a known backbone costs almost no inference."""
 
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
 import numpy as np
@@ -9,11 +8,11 @@ import numpy as np
 from defectgate_runner.backends.cache_area import Arrays, CacheArea
 from defectgate_runner.errors import CannotJudge
 from defectgate_runner.metrics.tiles import Floats
+from defectgate_runner.threads import in_threads
 
 PACK_BYTES = 2**26
 _FORMAT = "v2"
 _TOLERANCE = {"fp32": 1e-3, "fp16": 0.02, "bf16": 0.1}
-_PARALLEL_READS = 8
 
 Entries = dict[bytes, Floats]
 """By the key of their input."""
@@ -74,13 +73,12 @@ class EmbeddingCache:
     def _pack_by_key(self) -> dict[bytes, str]:
         """The newest index wins, since an older one may have lost its pack."""
         names, packs = self._area.names(f"{self._folder}/index"), dict[bytes, str]()
-        with ThreadPoolExecutor(_PARALLEL_READS) as pool:
-            for name, index in zip(names, pool.map(self._area.read, names), strict=True):
-                if index and agree(index["witness"], self._witness, self._precision):
-                    pack = f"{name.rpartition('/index/')[0]}/packs/{index['pack'].tobytes().hex()}"
-                    packs |= dict.fromkeys(_keys_in(index), pack)
-                elif index:
-                    self.distrusted += 1
+        for name, index in zip(names, in_threads(self._area.read, names), strict=True):
+            if index and agree(index["witness"], self._witness, self._precision):
+                pack = f"{name.rpartition('/index/')[0]}/packs/{index['pack'].tobytes().hex()}"
+                packs |= dict.fromkeys(_keys_in(index), pack)
+            elif index:
+                self.distrusted += 1
         return packs
 
     def _write_pack(self, entries: Entries) -> None:

@@ -1,6 +1,5 @@
 """Scores the healthy models on today's tiles. `gate.retrains` provides those that the manifest names."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from defectgate_runner.baseline.healthy import range_of
@@ -18,8 +17,7 @@ from defectgate_runner.facts.unlabelled import UnlabelledScores
 from defectgate_runner.metrics.healthy import FEWEST_MODELS, Cohort, HealthyRange
 from defectgate_runner.metrics.scores import Scores
 from defectgate_runner.store.history import History
-
-_PARALLEL_READS = 8
+from defectgate_runner.threads import in_threads
 
 
 @dataclass(frozen=True)
@@ -68,12 +66,11 @@ def cohorts(context: Context, past: Past, tiles: TileSet, candidate: Candidate, 
     def cohort(models: list[HealthyModel], *, outgrown: bool) -> Cohort:
         declared = (each for each in retrains.each if (each.checkpoint_sha256 in record.outgrown) == outgrown)
         found = {each.model_sha256: (each.scores, 0) for each in declared}
-        with ThreadPoolExecutor(_PARALLEL_READS) as pool:
-            for model, scores in zip(models, pool.map(stored, models), strict=True):
-                if scores is None:
-                    unusable.add(model.model_sha256)
-                else:
-                    found.setdefault(model.model_sha256, (scores, model.release))
+        for model, scores in zip(models, in_threads(stored, models), strict=True):
+            if scores is None:
+                unusable.add(model.model_sha256)
+            else:
+                found.setdefault(model.model_sha256, (scores, model.release))
         return Cohort([scores for scores, _ in found.values()], [release for _, release in found.values()])
 
     current = cohort(record.models, outgrown=False)

@@ -3,15 +3,14 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 
 from defectgate_runner.request import RunRequest
 from defectgate_runner.store.blobs import BlobInfo, Blobs
 from defectgate_runner.store.history import scope_folder, segment
+from defectgate_runner.threads import in_threads
 
 # A shard runs for a day at most. If a run that is still queued loses its parts, it makes them again.
 KEPT_SECONDS = 3 * 86400
-_PARALLEL_DELETES = 8
 
 
 def part_folder(request: RunRequest, index: int) -> str:
@@ -45,5 +44,4 @@ def _run_folder(request: RunRequest) -> str:
 
 
 def _delete(blobs: Blobs, entries: Iterable[BlobInfo]) -> None:
-    with ThreadPoolExecutor(_PARALLEL_DELETES) as pool:
-        list(pool.map(blobs.delete, [entry.key for entry in entries]))
+    list(in_threads(blobs.delete, [entry.key for entry in entries]))

@@ -25,7 +25,7 @@ from defectgate_runner.shards.files import data_changed, defer_unchanged
 from defectgate_runner.shards.outputs import Arrays, to_outputs, witness_of
 from defectgate_runner.shards.part import BadPart, Images, Manifest, Pack, Part
 from defectgate_runner.store.blobs import Blobs
-from defectgate_runner.threads import mapped
+from defectgate_runner.threads import in_threads, mapped
 
 _PARALLEL_READS = 4
 
@@ -45,8 +45,7 @@ class Parts:
     def manifests(self) -> dict[Part, Manifest]:
         if error := self._error:
             raise CannotJudge(error.reason, error.detail, error.remediation)
-        with ThreadPoolExecutor(_PARALLEL_READS) as pool:
-            return dict(zip(self._parts, pool.map(Part.read_manifest, self._parts), strict=True))
+        return dict(zip(self._parts, in_threads(Part.read_manifest, self._parts, _PARALLEL_READS), strict=True))
 
     def spare_downloads(self, kind: Images, found: LabelledSet) -> None:
         read = {name: file for each in self.manifests.values() for name, file in each.files.get(kind, {}).items()}
